@@ -1,0 +1,1 @@
+//! The `ratelimit` module for Redis and Valkey.
