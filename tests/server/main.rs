@@ -1,0 +1,3 @@
+//! Drives real servers that have the module loaded. `ratelimit-harness` says how to choose them.
+
+mod operations;

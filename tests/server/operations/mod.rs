@@ -1,0 +1,1 @@
+//! The module in production: replicas, crashes, failover, upgrades and bad input.
