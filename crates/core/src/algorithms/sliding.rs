@@ -1,0 +1,127 @@
+//! `SLIDING`: each charge counts for one window from when it was made.
+//!
+//! Above 128 units, charges within a hundredth of the window share one entry, which carries the
+//! latest of their times. That bounds the log, and units return late, never early.
+
+use super::log::{Entry, Log};
+use crate::bounds::{MAX_DURATION, MAX_EXACT};
+use crate::error::{Damaged, Decoded};
+use crate::format::{Frame, Writer};
+use crate::{Millis, Rule};
+
+/// Charges keep their exact time while the limit and the usage are at most this.
+const EXACT_UP_TO: u64 = 128;
+/// With its head and padding, a log of this many bytes stays within 2 KiB.
+const MAX_LOG_LEN: usize = 1800;
+
+#[derive(Debug, Default)]
+pub(super) struct Sliding<'a> {
+    log: Log<'a>,
+    /// How long before the newest entry's time its first charge was made.
+    /// `None` if it holds a charge whose time must stay exact.
+    spread: Option<Millis>,
+}
+
+impl<'a> Sliding<'a> {
+    pub fn used(&self) -> u64 {
+        self.log.total
+    }
+
+    #[inline]
+    pub fn advance(&mut self, rule: &Rule, to: Millis) -> Decoded<()> {
+        self.log.drop_through(to - rule.window())
+    }
+
+    /// When at most `units` will be in use, fewer than now.
+    pub fn falls_to(&self, rule: &Rule, units: u64) -> Decoded<Millis> {
+        Ok(self.log.last_to_go(units)? + rule.window())
+    }
+
+    pub fn unused_at(&self, rule: &Rule) -> Option<Millis> {
+        self.log.recent.first().map(|newest| newest.at + rule.window())
+    }
+
+    #[inline]
+    pub fn charge(&mut self, rule: &Rule, at: Millis, units: u64) -> Decoded<()> {
+        let units = units.min(MAX_EXACT - self.used());
+        if units == 0 {
+            return Ok(());
+        }
+        self.log.total += units;
+        let exact = rule.limit().max(self.used()) <= EXACT_UP_TO;
+        let tolerance = if exact { 0 } else { rule.window() / 100 };
+        if let Some(newest) = self.log.recent.first_mut() {
+            if at < newest.at {
+                return self.charge_before_booked(Entry { at, units }, tolerance);
+            }
+            let spread = self.spread.filter(|_| !exact).map(|spread| spread + at - newest.at);
+            if at == newest.at || spread.is_some_and(|spread| spread <= tolerance) {
+                *newest = Entry { at, units: newest.units + units };
+                self.spread = spread;
+                return Ok(());
+            }
+        }
+        self.log.recent.insert(0, Entry { at, units });
+        self.spread = (!exact).then_some(0);
+        Ok(())
+    }
+
+    /// Places a charge among the entries of turns that are booked for later.
+    #[cold]
+    fn charge_before_booked(&mut self, charge: Entry, tolerance: Millis) -> Decoded<()> {
+        let is_full = self.log.packed_len() >= MAX_LOG_LEN;
+        let later = self.log.count_after(charge.at - 1)?;
+        let next = &mut self.log.recent[later - 1];
+        if is_full || next.at <= charge.at + tolerance {
+            next.units += charge.units;
+            self.spread = self.spread.filter(|_| later > 1);
+        } else {
+            // As late as allowed, so that the charges that follow can join it.
+            self.log.recent.insert(later, Entry { at: charge.at + tolerance, ..charge });
+        }
+        Ok(())
+    }
+
+    /// Takes from the newest entries at or before `sent_at`, then from the oldest after it.
+    /// Entries later than `now` are booked turns, and stay.
+    pub fn refund(&mut self, sent_at: Millis, now: Millis, units: u64) -> Decoded<()> {
+        let later = self.log.count_after(sent_at)?;
+        let mut left = units;
+        let mut take = |entry: &mut Entry| {
+            let taken = left.min(entry.units);
+            (entry.units, left) = (entry.units - taken, left - taken);
+            left > 0
+        };
+        let mut index = later;
+        while self.log.unpack(index)?.is_some_and(&mut take) {
+            index += 1;
+        }
+        for entry in self.log.recent[..later].iter_mut().rev().filter(|entry| entry.at <= now) {
+            take(entry);
+        }
+        self.log.total = self.log.total.checked_sub(units - left).ok_or(Damaged)?;
+        if self.log.recent.first().is_some_and(|newest| newest.units == 0) {
+            self.spread = None;
+        }
+        self.log.drop_empty()
+    }
+
+    #[inline]
+    pub fn read(frame: &mut Frame<'a>, as_of: Millis) -> Decoded<Self> {
+        let shape = frame.head.span(MAX_DURATION)?;
+        let spread = Some(shape / 2 - 1).filter(|&spread| spread >= 0);
+        Ok(Self { log: Log::read(frame, as_of, shape % 2 == 1)?, spread })
+    }
+
+    #[inline]
+    pub fn write_body(&mut self, out: &mut Writer) {
+        self.log.write_body(out);
+    }
+
+    #[inline]
+    pub fn write_head(&self, head: &mut Writer, as_of: Millis) {
+        let spread = self.spread.map_or(0, |spread| spread + 1);
+        head.span(spread * 2 + Millis::from(self.log.has_body()));
+        self.log.write_head(head, as_of);
+    }
+}

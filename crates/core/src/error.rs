@@ -1,0 +1,69 @@
+//! Why a command was refused, in the words that its caller reads.
+
+use std::fmt;
+
+use crate::Kind;
+
+/// The result of anything that can refuse a command.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A refusal. Its text is one line of ASCII that starts with the error's code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// `ERR`: the call is wrong, for the reason given.
+    Invalid(Box<str>),
+    /// `NOPOLICY`: the call brings no policy and the key stores none.
+    NoPolicy,
+    /// `WRONGTYPE`: the key holds something that is not ours.
+    Foreign,
+    /// `WRONGTYPE`: the key holds this other kind of our state.
+    OtherKind(Kind),
+    /// `BADSTATE`: our tag is on damaged or newer bytes.
+    BadState,
+    /// `OOM`: the server is too full to create the key.
+    OutOfMemory,
+}
+
+impl Error {
+    /// An `ERR` with this reason.
+    #[cold]
+    pub fn invalid(reason: impl fmt::Display) -> Self {
+        Self::Invalid(reason.to_string().into())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Invalid(reason) => return write!(f, "ERR {reason}"),
+            Self::NoPolicy => "NOPOLICY give a limit and a window, or store them with RL.SETPOLICY",
+            Self::Foreign => "WRONGTYPE the key holds a value that ratelimit did not write",
+            Self::OtherKind(Kind::Limiter) => "WRONGTYPE the key holds a limiter, not a circuit",
+            Self::OtherKind(Kind::Circuit) => "WRONGTYPE the key holds a circuit, not a limiter",
+            Self::BadState => {
+                "BADSTATE the key is damaged or comes from a newer ratelimit; DEL clears it"
+            }
+            Self::OutOfMemory => "OOM cannot create a key when used memory > 'maxmemory'",
+        })
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Stored bytes that do not decode. It has no size, so that the decoders' results stay small.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Damaged;
+
+/// The result of reading stored bytes.
+pub(crate) type Decoded<T> = Result<T, Damaged>;
+
+impl From<Damaged> for Error {
+    fn from(_: Damaged) -> Self {
+        Self::BadState
+    }
+}
+
+/// Fails unless stored bytes meet `condition`.
+pub(crate) fn intact(condition: bool) -> Decoded<()> {
+    if condition { Ok(()) } else { Err(Damaged) }
+}

@@ -1,0 +1,123 @@
+//! Reading stored bytes, none of which is trusted.
+
+use super::{Kind, STAMP_LEN, TAG_LEN, check_byte};
+use crate::bounds::MAX_UNIX_MS;
+use crate::error::{Damaged, Decoded, intact};
+use crate::{Error, Millis, Result};
+
+/// A stored value, split into its head and the bodies that the head describes.
+pub(crate) struct Frame<'a> {
+    pub head: Reader<'a>,
+    bodies: &'a [u8],
+}
+
+impl<'a> Frame<'a> {
+    #[inline]
+    pub fn open(value: &'a [u8], wanted: Kind) -> Result<Self> {
+        match Kind::of(value)? {
+            kind if kind == wanted => Ok(Self::split(value)?),
+            kind => Err(Error::OtherKind(kind)),
+        }
+    }
+
+    #[inline]
+    fn split(value: &'a [u8]) -> Decoded<Self> {
+        let (rest, check, head_len) = match without_padding(&value[TAG_LEN..]) {
+            [rest @ .., check, len @ ..0x80] => (rest, *check, usize::from(*len)),
+            [rest @ .., check, high, low] => {
+                (rest, *check, usize::from(*high) << 7 | usize::from(low & 0x7F))
+            }
+            _ => return Err(Damaged),
+        };
+        let (bodies, head) = rest.split_at(rest.len().checked_sub(head_len).ok_or(Damaged)?);
+        intact(check == check_byte(head, value.len()))?;
+        Ok(Self { head: Reader(head), bodies })
+    }
+
+    /// The next lease table, whose length is next in the head. Tables lie at the front.
+    pub fn table(&mut self) -> Decoded<&'a [u8]> {
+        let len = self.head.number(self.bodies.len() as u64)? as usize;
+        self.bodies.split_off(..len).ok_or(Damaged)
+    }
+
+    /// The next sliding log, whose length is next in the head. Logs lie at the back.
+    #[inline]
+    pub fn log(&mut self) -> Decoded<&'a [u8]> {
+        let len = self.head.number(self.bodies.len() as u64)? as usize;
+        self.bodies.split_off(self.bodies.len() - len..).ok_or(Damaged)
+    }
+}
+
+#[inline]
+pub(super) fn without_padding(mut bytes: &[u8]) -> &[u8] {
+    while let Some((rest, last)) = bytes.split_last_chunk() {
+        match u64::from_le_bytes(*last) {
+            0 => bytes = rest,
+            word => return &bytes[..bytes.len() - word.leading_zeros() as usize / 8],
+        }
+    }
+    bytes
+}
+
+/// A cursor over LEB128 numbers. Each read states its bound, so no later sum can overflow.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reader<'a>(pub &'a [u8]);
+
+impl Reader<'_> {
+    #[inline(always)]
+    pub fn number(&mut self, max: u64) -> Decoded<u64> {
+        let (mut number, mut shift) = (0, 0);
+        loop {
+            let byte = *self.0.split_off_first().ok_or(Damaged)?;
+            number |= u64::from(byte & 0x7F) << shift;
+            if byte < 0x80 {
+                return intact(number <= max).map(|()| number);
+            }
+            shift += 7;
+            intact(shift < 63)?;
+        }
+    }
+
+    /// The last number rather than the next.
+    #[inline]
+    pub fn last_number(&mut self, max: u64) -> Decoded<u64> {
+        let (_, earlier) = self.0.split_last().ok_or(Damaged)?;
+        let start = earlier.iter().rposition(|&byte| byte < 0x80).map_or(0, |end| end + 1);
+        Self(self.0.split_off(start..).ok_or(Damaged)?).number(max)
+    }
+
+    #[inline(always)]
+    pub fn span(&mut self, max: Millis) -> Decoded<Millis> {
+        Ok(self.number(max as u64)? as Millis)
+    }
+
+    /// See [`Writer::round_number`](super::Writer::round_number).
+    #[inline(always)]
+    pub fn round_number(&mut self, max: u64) -> Decoded<u64> {
+        let stored = self.number(u64::MAX)?;
+        let scale = [1, 1_000, 1_000_000, 1_000_000_000][stored as usize % 4];
+        (stored / 4).checked_mul(scale).filter(|&number| number <= max).ok_or(Damaged)
+    }
+
+    /// See [`Writer::wide_number`](super::Writer::wide_number).
+    #[inline(always)]
+    pub fn wide_number(&mut self, max: u128) -> Decoded<u128> {
+        let low = self.number(u64::MAX)?;
+        let high = if low & 1 == 1 { self.number(u64::MAX)? } else { 0 };
+        let number = u128::from(high) << 62 | u128::from(low >> 1);
+        intact(number <= max).map(|()| number)
+    }
+
+    #[inline]
+    pub fn unix_time(&mut self) -> Decoded<Millis> {
+        let mut bytes = [0; 8];
+        bytes[..STAMP_LEN].copy_from_slice(self.0.split_off(..STAMP_LEN).ok_or(Damaged)?);
+        let time = Millis::from_le_bytes(bytes);
+        intact(time <= MAX_UNIX_MS).map(|()| time)
+    }
+
+    /// Fails if anything is left unread.
+    pub fn finish(self) -> Decoded<()> {
+        intact(self.0.is_empty())
+    }
+}

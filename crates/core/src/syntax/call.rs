@@ -1,0 +1,132 @@
+//! The arguments that follow a limiter's key.
+
+use std::ops::Range;
+
+use super::policy::PolicyReader;
+use super::words::given_twice;
+use super::{Keyword, Keywords, Words};
+use crate::bounds::MAX_UNITS;
+use crate::{Error, Millis, Policy, Request, Result};
+
+/// A policy and options. It is large, so it is filled in place.
+#[derive(Debug)]
+pub struct Call<'a> {
+    policy: Policy,
+    cost: u64,
+    id: Option<&'a [u8]>,
+    /// `MAXWAIT`.
+    pub max_wait: Option<Millis>,
+    /// `VERBOSE`.
+    pub verbose: bool,
+    /// `NOW`.
+    pub now: Option<Millis>,
+    /// `BY`.
+    pub by: Option<i64>,
+    /// `AGO`.
+    pub ago: Option<Millis>,
+}
+
+impl Default for Call<'_> {
+    #[inline]
+    fn default() -> Self {
+        Self {
+            policy: Policy::empty(),
+            cost: 1,
+            id: None,
+            max_wait: None,
+            verbose: false,
+            now: None,
+            by: None,
+            ago: None,
+        }
+    }
+}
+
+impl<'a> Call<'a> {
+    /// Fills a new call from the rest of `words`.
+    #[inline]
+    pub fn read(&mut self, mut words: Words<'a, impl AsRef<[u8]>>) -> Result<()> {
+        let is_limit = |word: &[u8]| {
+            word.first().is_some_and(u8::is_ascii_digit) || Keyword::recognise(word).is_none()
+        };
+        let has_policy = words.accepts(Keyword::And) && words.peek().is_some_and(is_limit);
+        let mut policy = PolicyReader::default();
+        if has_policy {
+            policy.begin_rule(&mut words)?;
+        }
+        while let Some(keyword) = words.keyword()? {
+            match keyword {
+                Keyword::Cost => self.cost = words.units("COST")?,
+                Keyword::Id => self.id = Some(words.id()?),
+                Keyword::MaxWait => self.max_wait = Some(words.duration("MAXWAIT", 0)?),
+                Keyword::Verbose => self.verbose = true,
+                Keyword::Now => self.now = Some(words.now()?),
+                Keyword::Ago => self.ago = Some(words.duration("AGO", 0)?),
+                Keyword::By => {
+                    let (max, accepts) = (MAX_UNITS.into(), "a whole number from -10^15 to 10^15");
+                    self.by =
+                        Some(words.integer("BY", -i128::from(MAX_UNITS)..=max, accepts)? as i64);
+                }
+                _ if has_policy && Keywords::OF_POLICY.contains(keyword) => {
+                    policy.read(keyword, &mut words, &mut self.policy)?;
+                }
+                _ => {
+                    let name = keyword.name();
+                    return Err(Error::invalid(format_args!(
+                        "{name} must follow a limit and a window"
+                    )));
+                }
+            }
+        }
+        if has_policy { policy.finish(&mut self.policy) } else { Ok(()) }
+    }
+
+    /// Takes over the options of a whole call from the part for an `earlier` key.
+    pub fn inherit(&mut self, earlier: &Self) -> Result<()> {
+        if self.verbose && earlier.verbose {
+            return Err(given_twice(Keyword::Verbose));
+        }
+        if self.now.is_some() && earlier.now.is_some() {
+            return Err(given_twice(Keyword::Now));
+        }
+        (self.verbose, self.now) = (self.verbose || earlier.verbose, self.now.or(earlier.now));
+        Ok(())
+    }
+
+    /// The policy, if the call brings one.
+    pub fn policy(&self) -> Option<&Policy> {
+        self.policy.if_any()
+    }
+
+    /// What the call asks of its key.
+    #[inline]
+    pub fn request(&self) -> Request<'_> {
+        Request { policy: self.policy(), cost: self.cost, id: self.id, max_wait: self.max_wait }
+    }
+}
+
+/// Splits `key ... [KEY key ...]...` into a range for each key, starting at the key.
+///
+/// Both access checks and the command find the keys this way, so they cannot disagree. A `KEY`
+/// with nothing after it gives an empty range.
+pub fn key_sections(args: &[impl AsRef<[u8]>]) -> impl Iterator<Item = Range<usize>> {
+    /// More than any valid section has, so a longer one is refused without reading on.
+    const MAX_SECTION_LEN: usize = 128;
+    let mut next_start = Some(0);
+    std::iter::from_fn(move || {
+        let start = next_start.take()?;
+        let mut index = start + 1;
+        while let Some(word) = args.get(index).filter(|_| index - start < MAX_SECTION_LEN) {
+            match Keyword::recognise(word.as_ref()) {
+                Some(Keyword::Key) => {
+                    next_start = Some(index + 1);
+                    return Some(start..index);
+                }
+                // An ID may be any bytes, `KEY` included.
+                Some(Keyword::Id) => index += 2,
+                _ => index += 1,
+            }
+        }
+        Some(start..args.len())
+    })
+}

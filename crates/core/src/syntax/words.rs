@@ -1,0 +1,144 @@
+//! A cursor over a command's arguments.
+
+use std::ops::RangeInclusive;
+
+use super::duration::{duration, is_unit};
+use super::number::integer;
+use super::{Keyword, Keywords, quoted, refusal};
+use crate::bounds::{MAX_ID_LEN, MAX_UNITS, MAX_UNIX_MS};
+use crate::{Error, Millis, Result, Wait};
+
+/// The arguments still to be read, and the keywords seen so far.
+#[derive(Debug)]
+pub struct Words<'a, A> {
+    rest: &'a [A],
+    accepted: Keywords,
+    pub(super) seen: Keywords,
+}
+
+impl<'a, A: AsRef<[u8]>> Words<'a, A> {
+    /// A cursor over `args`, among which each of the `accepted` keywords may come once.
+    pub fn new(args: &'a [A], accepted: Keywords) -> Self {
+        Self { rest: args, accepted, seen: Keywords::default() }
+    }
+
+    pub(super) fn accepts(&self, keyword: Keyword) -> bool {
+        self.accepted.contains(keyword)
+    }
+
+    pub(super) fn peek(&self) -> Option<&'a [u8]> {
+        self.rest.first().map(A::as_ref)
+    }
+
+    /// The next word, as the value of the argument `name`.
+    #[inline]
+    pub fn word(&mut self, name: &str) -> Result<&'a [u8]> {
+        let word = self.rest.split_off_first().map(A::as_ref);
+        word.ok_or_else(|| Error::invalid(format_args!("{name} is missing its value")))
+    }
+
+    /// The next keyword, or `None` at the end.
+    #[inline]
+    pub fn keyword(&mut self) -> Result<Option<Keyword>> {
+        let Some(word) = self.rest.split_off_first().map(A::as_ref) else { return Ok(None) };
+        match Keyword::recognise(word).filter(|&keyword| self.accepts(keyword)) {
+            Some(keyword) if self.seen.contains(keyword) => Err(given_twice(keyword)),
+            Some(keyword) => {
+                self.seen = self.seen.and(Keywords::of(&[keyword]));
+                Ok(Some(keyword))
+            }
+            None => Err(unexpected(word, self.accepted)),
+        }
+    }
+
+    /// Skips the next word if it is `keyword`, and says whether it was.
+    pub(super) fn skip(&mut self, keyword: Keyword) -> bool {
+        let found = self.peek().and_then(Keyword::recognise) == Some(keyword);
+        self.rest = &self.rest[usize::from(found)..];
+        found
+    }
+
+    /// The meaning of the next word, which must be one of `choices`.
+    pub(super) fn choice<T: Copy>(&mut self, name: &str, choices: &[(Keyword, T)]) -> Result<T> {
+        let word = self.word(name)?;
+        let keyword = Keyword::recognise(word);
+        let chosen = choices.iter().find(|(choice, _)| Some(*choice) == keyword);
+        chosen.map(|&(_, meaning)| meaning).ok_or_else(|| {
+            let keywords: Vec<_> = choices.iter().map(|&(choice, _)| choice).collect();
+            refusal(name, Keywords::of(&keywords), word)
+        })
+    }
+
+    /// A whole number in `range`. An error says that the argument `accepts` that.
+    #[inline]
+    pub fn integer(
+        &mut self,
+        name: &str,
+        range: RangeInclusive<i128>,
+        accepts: &str,
+    ) -> Result<i128> {
+        let word = self.word(name)?;
+        integer(word).filter(|n| range.contains(n)).ok_or_else(|| refusal(name, accepts, word))
+    }
+
+    #[inline]
+    pub(super) fn units(&mut self, name: &str) -> Result<u64> {
+        Ok(self.integer(name, 0..=MAX_UNITS.into(), "a whole number from 0 to 10^15")? as u64)
+    }
+
+    pub(super) fn count(&mut self, name: &str) -> Result<u64> {
+        Ok(self.integer(name, 1..=MAX_UNITS.into(), "a whole number from 1 to 10^15")? as u64)
+    }
+
+    pub(super) fn unix_time(&mut self, name: &str, accepts: &str) -> Result<Millis> {
+        Ok(self.integer(name, 0..=MAX_UNIX_MS.into(), accepts)? as Millis)
+    }
+
+    pub(super) fn now(&mut self) -> Result<Millis> {
+        self.unix_time("NOW", "a Unix time in milliseconds, from 0 to 2^47")
+    }
+
+    #[inline]
+    pub(super) fn duration(&mut self, name: &str, shortest: Millis) -> Result<Millis> {
+        duration(name, self.word(name)?, shortest)
+    }
+
+    /// A duration, or `FOREVER`.
+    pub fn block_length(&mut self) -> Result<Wait> {
+        if self.skip(Keyword::Forever) {
+            return Ok(Wait::Never);
+        }
+        self.duration("the block, unless FOREVER,", 1).map(Wait::For)
+    }
+
+    /// The ID of a lease.
+    pub fn id(&mut self) -> Result<&'a [u8]> {
+        self.bytes("ID", 1..=MAX_ID_LEN)
+    }
+
+    pub(super) fn bytes(&mut self, name: &str, len: RangeInclusive<usize>) -> Result<&'a [u8]> {
+        let word = self.word(name)?;
+        if len.contains(&word.len()) {
+            Ok(word)
+        } else {
+            Err(refusal(name, format_args!("{} to {} bytes", len.start(), len.end()), word))
+        }
+    }
+}
+
+#[cold]
+pub(super) fn given_twice(keyword: Keyword) -> Error {
+    Error::invalid(format_args!("{} is given twice", keyword.name()))
+}
+
+#[cold]
+fn unexpected(word: &[u8], accepted: Keywords) -> Error {
+    let quoted = quoted(word);
+    if is_unit(word) {
+        Error::invalid(format_args!(
+            "unexpected {quoted}: a duration is one argument, such as 10s or \"10 s\""
+        ))
+    } else {
+        Error::invalid(format_args!("unexpected {quoted}: expected {accepted}"))
+    }
+}
