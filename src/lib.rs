@@ -1,1 +1,48 @@
-//! The `ratelimit` module for Redis and Valkey.
+//! The `ratelimit` module for Redis and Valkey: its entry point and its list of commands.
+
+mod commands;
+mod host;
+mod info;
+mod node;
+mod settings;
+
+use commands::{adjust, wait};
+use commands::{analytics, backoff, block, circuit, lease, limit, limit_all, policy, reset, stats};
+use host::{Arg, Context, Registration};
+use ratelimit_core::Result;
+
+const COMMANDS: &[Registration] = &[
+    Registration::of::<limit::Limit>(),
+    Registration::of::<wait::Wait>(),
+    Registration::of::<limit_all::LimitAll>(),
+    Registration::of::<adjust::Adjust>(),
+    Registration::of::<lease::Release>(),
+    Registration::of::<lease::Renew>(),
+    Registration::of::<block::BlockInfo>(),
+    Registration::of::<block::Block>(),
+    Registration::of::<block::Unblock>(),
+    Registration::of::<reset::Reset>(),
+    Registration::of::<policy::SetPolicy>(),
+    Registration::of::<policy::GetPolicy>(),
+    Registration::of::<policy::DelPolicy>(),
+    Registration::of::<analytics::Analytics>(),
+    Registration::of::<stats::Stats>(),
+    Registration::of::<circuit::Circuit>(),
+    Registration::of::<backoff::Backoff>(),
+];
+
+host::module!(c"ratelimit", load, node::stop);
+
+fn load(ctx: &Context, args: &[Arg]) -> Result<()> {
+    node::start();
+    COMMANDS.iter().try_for_each(|command| command.register(ctx))?;
+    host::register_info::<info::Info>(ctx)?;
+    host::register_settings(ctx, settings::SETTINGS, args)?;
+    if ctx.evicts_keys() {
+        ctx.warn(
+            "this server evicts keys at maxmemory, and an evicted limiter forgets its usage; \
+             set maxmemory-policy to noeviction to keep every limit",
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! `RL.ADJUST`
+
+use ratelimit_core::syntax::{Call, Keyword};
+use ratelimit_core::{Error, Result};
+
+use super::store::update;
+use super::{NOW, POLICY};
+use crate::host::{Access, Arg, Command, Context, Declaration, Param, Reply};
+use crate::node::NODE;
+
+pub struct Adjust;
+
+impl Command for Adjust {
+    const DECLARATION: Declaration = Declaration {
+        name: c"rl.adjust",
+        summary: c"Settles an estimate: charges more, or refunds.",
+        complexity: c"O(N) where N is the number of rules",
+        access: Access::Write,
+        params: &[
+            Param::Key,
+            POLICY,
+            Param::Keyword(Keyword::By),
+            Param::Optional(&Param::Keyword(Keyword::Ago)),
+            NOW,
+        ],
+    };
+
+    fn run(ctx: &Context, args: &[Arg]) -> Result<()> {
+        let mut call = Call::default();
+        call.read(Self::words(&args[1..]))?;
+        let by = call.by.ok_or_else(|| {
+            Error::invalid("BY is required: the units to charge, or to refund if negative")
+        })?;
+        let fewest_left = NODE.with(|node| {
+            update(ctx, node, &args[0], node.clock(call.now)?, &call, |limiter, call| {
+                limiter.adjust(call.policy(), by, call.ago)
+            })
+        })?;
+        fewest_left.send(ctx);
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! `RL.ANALYTICS`
+
+use ratelimit_core::Result;
+use ratelimit_core::syntax::Call;
+
+use super::NOW;
+use super::replies::{send_key_traffic, send_standing};
+use super::store::view;
+use crate::host::{Access, Arg, Command, Context, Declaration, Param};
+use crate::node::NODE;
+
+pub struct Analytics;
+
+impl Command for Analytics {
+    const DECLARATION: Declaration = Declaration {
+        name: c"rl.analytics",
+        summary: c"Returns a key's usage, and its traffic on this node.",
+        complexity: c"O(N) where N is the number of rules",
+        access: Access::Read,
+        params: &[Param::Key, NOW],
+    };
+
+    fn run(ctx: &Context, args: &[Arg]) -> Result<()> {
+        let (key, mut call) = (&args[0], Call::default());
+        call.read(Self::words(&args[1..]))?;
+        NODE.with(|node| {
+            let (clock, counted) = (node.clock(call.now)?, node.expect_call(ctx, key));
+            let occupancy = view(ctx, key, clock, |limiter| limiter.occupancy())?;
+            let traffic = node.traffic.of_key(&counted, clock.real_time());
+            ctx.map(10);
+            send_standing(ctx, occupancy.tightest.as_ref());
+            ctx.field("pending", occupancy.pending);
+            ctx.field("backlog_ms", occupancy.backlog);
+            send_key_traffic(ctx, traffic.as_ref());
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,44 @@
+//! `RL.RELEASE` and `RL.RENEW`
+
+use ratelimit_core::Result;
+use ratelimit_core::syntax::Value;
+
+use super::NOW;
+use super::store::update_and_reply;
+use crate::host::{Access, Arg, Command, Context, Declaration, Param};
+
+const PARAMS: &[Param] = &[Param::Key, Param::Plain(Value::Text("id")), NOW];
+
+pub struct Release;
+
+impl Command for Release {
+    const DECLARATION: Declaration = Declaration {
+        name: c"rl.release",
+        summary: c"Ends the lease that an ID holds.",
+        complexity: c"O(1) amortised",
+        access: Access::Write,
+        params: PARAMS,
+    };
+
+    fn run(ctx: &Context, args: &[Arg]) -> Result<()> {
+        let mut words = Self::words(&args[1..]);
+        let id = words.id()?;
+        update_and_reply(ctx, &args[0], words, |limiter| limiter.release(id))
+    }
+}
+
+pub struct Renew;
+
+impl Command for Renew {
+    const DECLARATION: Declaration = Declaration {
+        name: c"rl.renew",
+        summary: c"Restarts the lease that an ID holds.",
+        ..Release::DECLARATION
+    };
+
+    fn run(ctx: &Context, args: &[Arg]) -> Result<()> {
+        let mut words = Self::words(&args[1..]);
+        let id = words.id()?;
+        update_and_reply(ctx, &args[0], words, |limiter| limiter.renew(id))
+    }
+}

@@ -1,0 +1,63 @@
+//! `RL.LIMIT`
+
+use ratelimit_core::syntax::{Call, Keyword};
+use ratelimit_core::{Clock, Limiter, Result, Verdict};
+
+use super::store::update;
+use super::{COST, ID, NOW, POLICY, VERBOSE};
+use crate::host::{Access, Arg, Command, Context, Declaration, Param, Reply};
+use crate::node::{NODE, Node};
+
+pub struct Limit;
+
+impl Command for Limit {
+    const DECLARATION: Declaration = Declaration {
+        name: c"rl.limit",
+        summary: c"Charges a call to a key's rules if all of them allow it.",
+        complexity: c"O(N) where N is the number of rules",
+        access: Access::Write,
+        params: &[
+            Param::Key,
+            POLICY,
+            COST,
+            ID,
+            Param::Optional(&Param::Keyword(Keyword::MaxWait)),
+            VERBOSE,
+            NOW,
+        ],
+    };
+
+    fn run(ctx: &Context, args: &[Arg]) -> Result<()> {
+        let (key, mut call) = (&args[0], Call::default());
+        call.read(Self::words(&args[1..]))?;
+        NODE.with(|node| {
+            let clock = node.clock(call.now)?;
+            if call.verbose {
+                decide(ctx, node, key, clock, &call, |limiter, v| limiter.report(v))?.send(ctx);
+            } else {
+                decide(ctx, node, key, clock, &call, |limiter, v| Ok(limiter.decision(v)))?
+                    .send(ctx);
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Decides, saves and counts one call on one key, and returns what `describe` makes of it.
+#[inline(always)]
+pub fn decide<T>(
+    ctx: &Context,
+    node: &mut Node,
+    key: &Arg,
+    clock: Clock,
+    call: &Call,
+    describe: impl FnOnce(&Limiter, &Verdict) -> Result<T>,
+) -> Result<T> {
+    let counted = node.expect_call(ctx, key);
+    let (allowed, description) = update(ctx, node, key, clock, call, |limiter, call| {
+        let verdict = limiter.limit(&call.request())?;
+        Ok((verdict.allowed(), describe(limiter, &verdict)?))
+    })?;
+    node.traffic.count(&[counted], allowed, clock.real_time());
+    Ok(description)
+}

@@ -1,0 +1,49 @@
+//! `RL.RESET`
+
+use arrayvec::ArrayVec;
+use ratelimit_core::bounds::MAX_KEYS;
+use ratelimit_core::{Clock, Result};
+
+use super::store::{draft_either, open_all, too_many_keys, write_all};
+use crate::host::{self, Access, Arg, Command, Context, Declaration, Param, Reply};
+use crate::node::NODE;
+
+pub struct Reset;
+
+impl Command for Reset {
+    const DECLARATION: Declaration = Declaration {
+        name: c"rl.reset",
+        summary: c"Clears keys' usage or closes circuits, and keeps what an operator stored.",
+        complexity: c"O(N) where N is the number of keys",
+        access: Access::Write,
+        params: &[Param::Keys],
+    };
+
+    fn run(ctx: &Context, args: &[Arg]) -> Result<()> {
+        if args.len() > MAX_KEYS {
+            return Err(too_many_keys());
+        }
+        // As with `DEL`, a key named twice counts once.
+        let mut names = ArrayVec::<&Arg, MAX_KEYS>::new();
+        for name in args {
+            if names.iter().all(|earlier| earlier.as_ref() != name.as_ref()) {
+                names.push(name);
+            }
+        }
+        let (clock, mut keys) = (Clock::of_key(host::now()), open_all(ctx, &names)?);
+        let existed = keys.iter().filter(|key| key.stored().is_some()).count();
+        NODE.with(|node| {
+            let mut changed = ArrayVec::<_, MAX_KEYS>::new();
+            for (key, draft) in keys.iter().zip(&mut node.drafts) {
+                changed.push(draft_either(key, clock, draft, |l| l.reset(), |c| c.reset())?.1);
+            }
+            write_all(&mut keys, &node.drafts, &changed)?;
+            for name in &names {
+                node.traffic.forget(&node.traffic.hash(ctx.db(), name.as_ref()));
+            }
+            Ok(())
+        })?;
+        existed.send(ctx);
+        Ok(())
+    }
+}

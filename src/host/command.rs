@@ -1,0 +1,205 @@
+//! A command is declared once. Its arity, flags, keys, documentation and accepted keywords
+//! all follow from that declaration.
+
+use std::ffi::{CStr, c_int};
+
+use ratelimit_core::Result;
+use ratelimit_core::bounds::MAX_KEYS;
+use ratelimit_core::syntax::{Keyword, Keywords, Value, Words, key_sections};
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
+
+use super::entry::guarded;
+use super::{Arg, Context, OK, Reply, checked, command_docs};
+
+/// A command and its handler.
+pub trait Command {
+    const DECLARATION: Declaration;
+
+    /// Gets the arguments after the command's name, as many as it declares. It replies exactly
+    /// once, after everything that can fail, or else returns the error to reply with.
+    fn run(ctx: &Context, args: &[Arg]) -> Result<()>;
+
+    /// A cursor over `args` that accepts the declared keywords.
+    #[inline]
+    fn words(args: &[Arg]) -> Words<'_, Arg> {
+        Words::new(args, const { Param::keywords(Self::DECLARATION.params) })
+    }
+}
+
+pub struct Declaration {
+    pub name: &'static CStr,
+    pub summary: &'static CStr,
+    pub complexity: &'static CStr,
+    pub access: Access,
+    pub params: &'static [Param],
+}
+
+/// What a command does to the server.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// Reads more than its arguments name.
+    Scan,
+    /// Not `deny-oom`: a full server still decides on the keys that it has.
+    Write,
+    WriteAndBlock,
+}
+
+/// A part of a command's syntax.
+#[derive(Clone, Copy)]
+pub enum Param {
+    /// The first argument.
+    Key,
+    /// Every argument.
+    Keys,
+    /// `KEY key` and then these, any number of times.
+    MoreKeys(&'static [Param]),
+    Policy,
+    Plain(Value),
+    /// A keyword, and the value that it takes.
+    Keyword(Keyword),
+    /// A keyword with more after it than one value.
+    Clause(Keyword, &'static [Param]),
+    /// One of these, under a name.
+    Choice(&'static str, &'static [Param]),
+    Optional(&'static Param),
+    Repeated(&'static Param),
+}
+
+impl Param {
+    /// The keywords that may follow the leading arguments.
+    const fn keywords(mut params: &[Self]) -> Keywords {
+        let mut keywords = Keywords::of(&[]);
+        while let [param, rest @ ..] = params {
+            keywords = keywords.and(match *param {
+                Self::Policy => Keywords::OF_POLICY,
+                Self::Keyword(keyword) | Self::Clause(keyword, _) => Keywords::of(&[keyword]),
+                Self::Optional(inner) => Self::keywords(std::slice::from_ref(inner)),
+                _ => Keywords::of(&[]),
+            });
+            params = rest;
+        }
+        keywords
+    }
+
+    /// Only leading arguments count, so that a missing keyword gets an error that names it.
+    fn is_leading(&self) -> bool {
+        matches!(self, Self::Key | Self::Keys | Self::Plain(_) | Self::Choice(..))
+    }
+}
+
+impl Declaration {
+    pub(super) fn arity(&self) -> c_int {
+        let least = 1 + self.params.iter().filter(|param| param.is_leading()).count() as c_int;
+        if matches!(self.params, [Param::Key]) { least } else { -least }
+    }
+
+    /// The position of the last key that needs no search, counted back if negative.
+    pub(super) fn last_key(&self) -> Option<c_int> {
+        match self.params.first() {
+            Some(Param::Key) => Some(1),
+            Some(Param::Keys) => Some(-1),
+            _ => None,
+        }
+    }
+
+    pub(super) const fn has_movable_keys(&self) -> bool {
+        let mut params = self.params;
+        while let [param, rest @ ..] = params {
+            if let Param::MoreKeys(_) = param {
+                return true;
+            }
+            params = rest;
+        }
+        false
+    }
+
+    pub(super) fn key_flags(&self) -> u32 {
+        raw::REDISMODULE_CMD_KEY_ACCESS
+            | match self.access {
+                Access::Read | Access::Scan => raw::REDISMODULE_CMD_KEY_RO,
+                _ => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE,
+            }
+    }
+
+    /// Command flags, and ACL categories, which the flags do not imply.
+    fn flags_and_categories(&self) -> (&CStr, &CStr) {
+        match self.access {
+            Access::Read => (c"readonly fast", c"read fast"),
+            Access::Scan => (c"readonly", c"read slow"),
+            Access::Write if self.has_movable_keys() => (c"write fast getkeys-api", c"write fast"),
+            Access::Write => (c"write fast", c"write fast"),
+            Access::WriteAndBlock => (c"write", c"write slow blocking"),
+        }
+    }
+}
+
+type Handler =
+    unsafe extern "C" fn(*mut RedisModuleCtx, *mut *mut RedisModuleString, c_int) -> c_int;
+
+/// A command, ready to be given to the server.
+pub struct Registration {
+    declaration: Declaration,
+    handler: Handler,
+}
+
+impl Registration {
+    pub const fn of<C: Command>() -> Self {
+        Self { declaration: C::DECLARATION, handler: handle::<C> }
+    }
+
+    pub fn register(&self, ctx: &Context) -> Result<()> {
+        let declaration = &self.declaration;
+        let (name, (flags, categories)) = (declaration.name, declaration.flags_and_categories());
+        let (first, last) = declaration.last_key().map_or((0, 0), |last| (1, last));
+        let what = format!("register {name:?}");
+        // SAFETY: the context is valid, the server copies the C strings, and `command` is used
+        // only once it is known to exist.
+        unsafe {
+            let (create, handler) = (api!(RedisModule_CreateCommand), Some(self.handler));
+            checked(
+                create(ctx.0, name.as_ptr(), handler, flags.as_ptr(), first, last, first),
+                &what,
+            )?;
+            let command = api!(RedisModule_GetCommand)(ctx.0, name.as_ptr());
+            // Redis 7.0 cannot put a module's commands in categories.
+            if let Some(set_categories) = raw::RedisModule_SetCommandACLCategories {
+                checked(set_categories(command, categories.as_ptr()), &what)?;
+            }
+            let set_info = api!(RedisModule_SetCommandInfo);
+            checked(command_docs::with_info(declaration, |info| set_info(command, info)), &what)
+        }
+    }
+}
+
+unsafe extern "C" fn handle<C: Command>(
+    ctx: *mut RedisModuleCtx,
+    argv: *mut *mut RedisModuleString,
+    argc: c_int,
+) -> c_int {
+    // SAFETY: the server passes `argc` arguments, which last until the command returns.
+    let (ctx, args) = (Context(ctx), unsafe { Arg::slice(argv, argc) });
+    let outcome = guarded(|| {
+        let asks_for_keys = const { C::DECLARATION.has_movable_keys() }
+            // SAFETY: the context is valid.
+            && unsafe { api!(RedisModule_IsKeysPositionRequest)(ctx.0) } != 0;
+        if asks_for_keys {
+            report_keys(&ctx, &args[1..], C::DECLARATION.key_flags());
+            return Ok(());
+        }
+        C::run(&ctx, &args[1..])
+    });
+    if let Err(error) = outcome {
+        error.send(&ctx);
+    }
+    OK
+}
+
+/// Tells ACLs and cluster routing where the keys are. A call with too many is refused later.
+fn report_keys(ctx: &Context, args: &[Arg], flags: u32) {
+    for section in key_sections(args).take(MAX_KEYS).filter(|section| !section.is_empty()) {
+        let position = section.start as c_int + 1;
+        // SAFETY: the context is valid, and the position is that of an argument.
+        unsafe { api!(RedisModule_KeyAtPosWithFlags)(ctx.0, position, flags as c_int) };
+    }
+}

@@ -1,0 +1,37 @@
+//! The module's section of `INFO`.
+
+use std::ffi::c_int;
+
+use ratelimit_core::Result;
+use redis_module::raw::RedisModuleInfoCtx;
+
+use super::entry::guarded;
+use super::{Context, OK, c_text, checked};
+
+/// The section that bears the module's name.
+pub trait InfoSection {
+    /// Names and values. The server prefixes each name with the module's, and escapes nothing.
+    fn fields() -> Result<Vec<(String, String)>>;
+}
+
+pub fn register_info<S: InfoSection>(ctx: &Context) -> Result<()> {
+    // SAFETY: the context is valid, and the callback lasts as long as the module.
+    let status = unsafe { api!(RedisModule_RegisterInfoFunc)(ctx.0, Some(add_section::<S>)) };
+    checked(status, "register the INFO section")
+}
+
+unsafe extern "C" fn add_section<S: InfoSection>(info: *mut RedisModuleInfoCtx, _: c_int) {
+    _ = guarded(|| {
+        // SAFETY: the server's context is valid during this call, and it copies the C strings.
+        unsafe {
+            // Refused when the caller asked for other sections.
+            if api!(RedisModule_InfoAddSection)(info, c"".as_ptr()) == OK {
+                for (name, value) in S::fields()? {
+                    let (name, value) = (c_text(name), c_text(value));
+                    api!(RedisModule_InfoAddFieldCString)(info, name.as_ptr(), value.as_ptr());
+                }
+            }
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,35 @@
+//! `INFO ratelimit`: totals for exporters, and never a key's name.
+
+use ratelimit_core::Result;
+use ratelimit_core::traffic::{Namespaces, Tally};
+
+use crate::host::{self, InfoSection};
+use crate::node::NODE;
+
+pub struct Info;
+
+impl InfoSection for Info {
+    fn fields() -> Result<Vec<(String, String)>> {
+        let now = host::now();
+        let figures = |tally: &Tally| {
+            [
+                ("allowed_calls", tally.counts().allowed),
+                ("denied_calls", tally.counts().denied),
+                ("throughput", tally.throughput(now)),
+            ]
+        };
+        NODE.with(|node| {
+            let traffic = &node.traffic;
+            let totals = figures(traffic.total())
+                .into_iter()
+                .chain([("tracked_keys", traffic.tracked() as u64)])
+                .map(|(name, figure)| (name.to_owned(), figure.to_string()));
+            let namespaces = traffic.namespaces().enumerate().map(|(index, (prefix, tally))| {
+                let figures = figures(tally).map(|(name, figure)| format!("{name}={figure}"));
+                let value = format!("prefix={},{}", Namespaces::escape(prefix), figures.join(","));
+                (format!("namespace_{index}"), value)
+            });
+            Ok(totals.chain(namespaces).collect())
+        })
+    }
+}
