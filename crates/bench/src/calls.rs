@@ -1,0 +1,66 @@
+//! One call of each limiter, with the arguments that its own library sends.
+
+use crate::peers::Script;
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub name: &'static str,
+    /// The commands and the replies they must get, in the notation of [`crate::template`].
+    pub commands: &'static str,
+    pub replies: &'static str,
+    pub script: Option<Script>,
+}
+
+pub const fn call(name: &'static str, commands: &'static str, replies: &'static str) -> Call {
+    Call { name, commands, replies, script: None }
+}
+
+impl Call {
+    pub const fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
+    pub const fn running(mut self, script: Script) -> Self {
+        self.script = Some(script);
+        self
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.commands.starts_with("RL.")
+    }
+}
+
+#[rustfmt::skip]
+mod table {
+    use super::{Call, Script, call};
+
+    pub const SET: Call = call("SET PX", "SET {key} x PX {window}", "OK");
+    pub const INCREX: Call = call("INCREX", "INCREX {key} UBOUND {limit} PX {window} ENX", "* 1");
+
+    pub const SLIDING: Call = call("SLIDING", "RL.LIMIT {key} {limit} {window}", "1");
+    pub const FIXED: Call = call("FIXED", "RL.LIMIT {key} {limit} {window} FIXED", "1");
+    pub const TOKEN: Call = call("TOKEN", "RL.LIMIT {key} {limit} {window} TOKEN", "1");
+    pub const LEAKY: Call = call("LEAKY", "RL.LIMIT {key} {limit} {window} LEAKY", "1");
+    pub const ALGORITHMS: [Call; 4] = [SLIDING, FIXED, TOKEN, LEAKY];
+    pub const LEASE: Call = call("Take and release a lease", "RL.LIMIT {key} {limit} {window} CONCURRENT ID {id}; RL.RELEASE {key} {oldest_id}", "1; 1");
+
+    pub const UPSTASH_SLIDING: Call = call("Upstash sliding window", "EVALSHA {sha} 2 {key}:{bucket} {key}:{last_bucket} {limit} {now} {window} 1", "#")
+        .running(Script::Upstash("slidingWindowLimitScript"));
+    pub const UPSTASH_FIXED: Call = call("Upstash fixed window", "EVALSHA {sha} 1 {key}:{bucket} {limit} {window} 1", "#")
+        .running(Script::Upstash("fixedWindowLimitScript"));
+    pub const UPSTASH_TOKEN: Call = call("Upstash token bucket", "EVALSHA {sha} 1 {key} {limit} {window} {limit} {now} 1", "#")
+        .running(Script::Upstash("tokenBucketLimitScript"));
+    pub const FLEXIBLE: Call = call("rate-limiter-flexible", "EVALSHA {sha} 1 {key} 1 {window_s} {limit} {window_s}", "#")
+        .running(Script::Flexible);
+    pub const LIMITS_FIXED: Call = call("limits fixed window", "EVALSHA {sha} 1 {key} {window_s} 1", "#")
+        .running(Script::Limits("incr_expire.lua"));
+    pub const LIMITS_SLIDING: Call = call("limits sliding counter", "EVALSHA {sha} 2 {key}/-1 {key} {limit} {window_s} 1", "1")
+        .running(Script::Limits("acquire_sliding_window.lua"));
+    pub const LIMITS_MOVING: Call = call("limits moving window", "EVALSHA {sha} 1 {key} {now_s} {limit} {window_s} 1", "1")
+        .running(Script::Limits("acquire_moving_window.lua"));
+    pub const SORTED_SET_LOG: Call = call("Sorted-set log", "EVALSHA {sha} 1 {key} {limit} {window} {now} {id}", "1")
+        .running(Script::SortedSet);
+    pub const SEMAPHORE: Call = call("Sorted-set semaphore", "EVALSHA {sha} 1 {key} {limit} {window} {now} {id}; ZREM {key} {oldest_id}", "1; 1")
+        .running(Script::SortedSet);
+}
+pub use table::*;

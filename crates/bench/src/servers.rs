@@ -1,0 +1,28 @@
+//! The servers under measurement. Their settings are the defaults, except that they save no
+//! snapshots, accept `NOW`, and have a database for each scenario.
+
+use ratelimit_harness::{Builder, Server};
+
+pub fn builder() -> Builder {
+    Server::builder().args("--databases 32")
+}
+
+pub fn start() -> Server {
+    builder().start()
+}
+
+/// A primary, and its replica.
+pub fn start_with_replica() -> (Server, Server) {
+    let primary = start();
+    let replica = builder().start_replica_of(&primary);
+    (primary, replica)
+}
+
+/// Such as `Redis 8.8.0`.
+pub fn version(server: &Server) -> String {
+    let mut client = server.client();
+    match client.info("valkey_version") {
+        Some(version) => format!("Valkey {version}"),
+        None => format!("Redis {}", client.info("redis_version").unwrap_or_default()),
+    }
+}
