@@ -48,8 +48,7 @@ impl Client {
 
     /// Like [`Self::run`], for a server that may be gone.
     pub fn try_run(&mut self, line: impl AsRef<str>) -> RedisResult<Reply> {
-        self.connection
-            .send_packed_command(&pack(&words(line.as_ref())))?;
+        self.connection.send_packed_command(&pack(&words(line.as_ref())))?;
         self.try_receive()
     }
 
@@ -78,18 +77,21 @@ impl Client {
     /// Sends every command line, then reads every reply.
     #[track_caller]
     pub fn pipeline(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Reply> {
-        let commands: Vec<_> = lines
-            .into_iter()
-            .map(|line| pack(&words(line.as_ref())))
-            .collect();
-        self.send_packed(&commands.concat());
-        commands.iter().map(|_| self.receive()).collect()
+        (0..self.send_all(lines)).map(|_| self.receive()).collect()
     }
 
     /// Sends a command line and leaves its reply for [`Self::receive`].
     #[track_caller]
     pub fn send(&mut self, line: impl AsRef<str>) {
-        self.send_packed(&pack(&words(line.as_ref())));
+        self.send_all([line]);
+    }
+
+    /// Sends command lines in one write, and says how many replies are to come.
+    #[track_caller]
+    pub fn send_all(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> usize {
+        let commands: Vec<_> = lines.into_iter().map(|line| pack(&words(line.as_ref()))).collect();
+        self.send_packed(&commands.concat());
+        commands.len()
     }
 
     /// The next reply, or RESP3 push.
@@ -106,9 +108,7 @@ impl Client {
     #[track_caller]
     pub fn info(&mut self, field: &str) -> Option<String> {
         let info = self.run("INFO everything").text();
-        let value = info
-            .lines()
-            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         value.map(str::to_owned)
     }
 
@@ -128,17 +128,10 @@ impl Client {
     /// The server's major and minor version: Valkey's own, on Valkey.
     #[track_caller]
     pub fn version(&mut self) -> (u32, u32) {
-        let version = self
-            .info("valkey_version")
-            .or_else(|| self.info("redis_version"));
+        let version = self.info("valkey_version").or_else(|| self.info("redis_version"));
         let version = version.expect("INFO has a version");
-        let mut numbers = version
-            .split('.')
-            .map(|number| number.parse().expect("a number"));
-        (
-            numbers.next().expect("major"),
-            numbers.next().expect("minor"),
-        )
+        let mut numbers = version.split('.').map(|number| number.parse().expect("a number"));
+        (numbers.next().expect("major"), numbers.next().expect("minor"))
     }
 
     pub fn is_valkey(&mut self) -> bool {
@@ -152,9 +145,7 @@ impl Client {
 
     #[track_caller]
     fn send_packed(&mut self, bytes: &[u8]) {
-        self.connection
-            .send_packed_command(bytes)
-            .expect("send to the server");
+        self.connection.send_packed_command(bytes).expect("send to the server");
     }
 }
 
@@ -168,8 +159,5 @@ fn pack(args: &[impl AsRef<[u8]>]) -> Vec<u8> {
 
 #[track_caller]
 fn assert_matches(command: &str, reply: &Reply, expected: &str) {
-    assert!(
-        reply.matches(expected),
-        "{command}\n expected: {expected}\n      got: {reply}"
-    );
+    assert!(reply.matches(expected), "{command}\n expected: {expected}\n      got: {reply}");
 }

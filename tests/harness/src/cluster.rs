@@ -45,20 +45,14 @@ impl Cluster {
 
     /// The index in `nodes` of the primary that serves `key`, as the first live node sees it.
     pub fn owner_index(&self, key: &str) -> usize {
-        let mut live = self
-            .nodes
-            .iter()
-            .filter_map(|node| Client::try_connect(&node.url()).ok());
+        let mut live = self.nodes.iter().filter_map(|node| Client::try_connect(&node.url()).ok());
         let mut client = live.next().expect("a live node");
         let slot = client.run_args(&["CLUSTER", "KEYSLOT", key]).int();
         let ranges = client.run("CLUSTER SLOTS");
         let mut ranges = ranges.items().iter();
         let range = ranges.find(|range| (range[0].int()..=range[1].int()).contains(&slot));
         let port = range.expect("the slot is served")[2][1].int();
-        let index = self
-            .nodes
-            .iter()
-            .position(|node| i64::from(node.port()) == port);
+        let index = self.nodes.iter().position(|node| i64::from(node.port()) == port);
         index.expect("the owner is one of the nodes")
     }
 
@@ -87,10 +81,7 @@ impl Cluster {
             let known = client.run("CLUSTER NODES").text();
             known.lines().count() == size
                 && !known.contains("handshake")
-                && client
-                    .run("CLUSTER INFO")
-                    .text()
-                    .contains("cluster_state:ok")
+                && client.run("CLUSTER INFO").text().contains("cluster_state:ok")
         });
         cluster
     }

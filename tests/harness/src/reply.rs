@@ -56,17 +56,14 @@ impl Reply {
     /// The names and values of a map.
     #[track_caller]
     pub fn pairs(&self) -> impl Iterator<Item = (&Reply, &Reply)> {
-        self.items()
-            .chunks_exact(2)
-            .map(|pair| (&pair[0], &pair[1]))
+        self.items().chunks_exact(2).map(|pair| (&pair[0], &pair[1]))
     }
 
     /// A map's field, if this is a map that has it.
     pub fn get(&self, name: &str) -> Option<&Reply> {
         let Self::Array(_) = self else { return None };
         let name = Self::Bytes(name.into());
-        self.pairs()
-            .find_map(|(key, value)| (*key == name).then_some(value))
+        self.pairs().find_map(|(key, value)| (*key == name).then_some(value))
     }
 
     /// The whole message, if this is an error.
@@ -97,10 +94,7 @@ impl Reply {
             _ => {
                 let values = self.leaves();
                 values.len() == expected.len()
-                    && values
-                        .iter()
-                        .zip(&expected)
-                        .all(|(value, word)| value.is(word))
+                    && values.iter().zip(&expected).all(|(value, word)| value.is(word))
             }
         }
     }
@@ -143,9 +137,7 @@ impl Index<&str> for Reply {
 
     #[track_caller]
     fn index(&self, name: &str) -> &Reply {
-        let Some(value) = self.get(name) else {
-            panic!("no field {name} in: {self:?}")
-        };
+        let Some(value) = self.get(name) else { panic!("no field {name} in: {self:?}") };
         value
     }
 }
@@ -191,15 +183,12 @@ impl From<Value> for Reply {
             }
             Value::Array(items) | Value::Set(items) => items.into_iter().collect(),
             Value::Map(pairs) => pairs.into_iter().flat_map(<[Value; 2]>::from).collect(),
-            Value::Push { kind, data } => [Value::SimpleString(kind.to_string())]
-                .into_iter()
-                .chain(data)
-                .collect(),
-            Value::ServerError(error) => Self::Error(format!(
-                "{} {}",
-                error.code(),
-                error.details().unwrap_or_default()
-            )),
+            Value::Push { kind, data } => {
+                [Value::SimpleString(kind.to_string())].into_iter().chain(data).collect()
+            }
+            Value::ServerError(error) => {
+                Self::Error(format!("{} {}", error.code(), error.details().unwrap_or_default()))
+            }
             other => panic!("an unexpected kind of reply: {other:?}"),
         }
     }

@@ -31,10 +31,7 @@ impl SentinelGroup {
             let replicas = client.run(format!("SENTINEL REPLICAS {name}"));
             replicas.matches("0.flags=slave 0.master-link-status=ok")
         });
-        Self {
-            nodes: vec![primary, replica],
-            sentinels: vec![sentinel],
-        }
+        Self { nodes: vec![primary, replica], sentinels: vec![sentinel] }
     }
 
     pub fn sentinel_urls(&self) -> Vec<String> {
@@ -45,10 +42,7 @@ impl SentinelGroup {
     pub fn primary_index(&self) -> usize {
         let question = format!("SENTINEL GET-MASTER-ADDR-BY-NAME {}", Self::NAME);
         let port = self.sentinels[0].client().run(question)[1].int();
-        let index = self
-            .nodes
-            .iter()
-            .position(|node| i64::from(node.port()) == port);
+        let index = self.nodes.iter().position(|node| i64::from(node.port()) == port);
         index.expect("the primary is one of the nodes")
     }
 
@@ -60,9 +54,7 @@ impl SentinelGroup {
     pub fn kill_primary(&mut self) -> &Server {
         let old = self.primary_index();
         self.nodes[old].kill();
-        let new = wait_for("a failover", || {
-            Some(self.primary_index()).filter(|&now| now != old)
-        });
+        let new = wait_for("a failover", || Some(self.primary_index()).filter(|&now| now != old));
         &self.nodes[new]
     }
 }

@@ -46,11 +46,7 @@ impl Server {
 
     /// A URL that selects the protocol under test.
     pub fn url(&self) -> String {
-        format!(
-            "redis://127.0.0.1:{}/?protocol=resp{}",
-            self.port(),
-            protocol()
-        )
+        format!("redis://127.0.0.1:{}/?protocol=resp{}", self.port(), protocol())
     }
 
     /// Opens a new connection.
@@ -123,9 +119,7 @@ impl Server {
                     .contains(&format!("port={},state=online", self.port()))
         });
         let written = primary.info_int("master_repl_offset");
-        wait_until("the replica to catch up", || {
-            replica.info_int("master_repl_offset") >= written
-        });
+        wait_until("the replica to catch up", || replica.info_int("master_repl_offset") >= written);
     }
 
     pub(crate) fn launch(builder: Builder) -> Result<Self, String> {
@@ -155,26 +149,16 @@ impl Server {
 
     /// Starts the process, and says whether it got as far as serving.
     fn run(&mut self) -> bool {
-        let log = File::options()
-            .create(true)
-            .append(true)
-            .open(self.dir().join(LOG));
+        let log = File::options().create(true).append(true).open(self.dir().join(LOG));
         let log = log.expect("open the log");
-        let mut command = self
-            .builder
-            .command(self.dir(), self.port(), self.bus_port());
+        let mut command = self.builder.command(self.dir(), self.port(), self.bus_port());
         command.stdin(Stdio::null());
-        command
-            .stdout(log.try_clone().expect("share the log"))
-            .stderr(log);
+        command.stdout(log.try_clone().expect("share the log")).stderr(log);
         self.process = Some(signal::spawn_tied(command).expect("spawn the server"));
 
         wait_for("the server to start", || match self.exit_status() {
             Some(_) => Some(false),
-            None => self
-                .ping()
-                .filter(|reply| !reply.starts_with("-LOADING"))
-                .map(|_| true),
+            None => self.ping().filter(|reply| !reply.starts_with("-LOADING")).map(|_| true),
         })
     }
 
@@ -187,11 +171,7 @@ impl Server {
     }
 
     fn exit_status(&mut self) -> Option<ExitStatus> {
-        let status = self
-            .process
-            .as_mut()?
-            .try_wait()
-            .expect("poll the server")?;
+        let status = self.process.as_mut()?.try_wait().expect("poll the server")?;
         self.process = None;
         Some(status)
     }
@@ -208,9 +188,7 @@ impl Drop for Server {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             // A crash report is long, and its cause is at its top.
-            let crash = lines
-                .iter()
-                .position(|line| line.contains("BUG REPORT START"));
+            let crash = lines.iter().position(|line| line.contains("BUG REPORT START"));
             let from = crash.unwrap_or(lines.len()).saturating_sub(8);
             let excerpt = &lines[from..lines.len().min(from + 50)];
             eprintln!("--- server on port {}\n{}", self.port(), excerpt.join("\n"));

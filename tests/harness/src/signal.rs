@@ -15,10 +15,7 @@ pub fn send(child: &Child, signal: libc::c_int) {
 
 /// Makes room for a thousand connections at once: the usual limit is 1,024 open files, or 256.
 pub fn allow_many_connections() {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: both calls get a pointer to a live `rlimit`.
     unsafe {
         libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit);
