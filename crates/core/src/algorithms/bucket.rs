@@ -10,6 +10,8 @@ use crate::{Millis, Rule};
 
 /// The longest `AGO` on a key booked furthest ahead. A longer busy spell is stored as this.
 const MAX_BUSY_SPELL: Millis = 2 * MAX_DURATION;
+/// How long before a charge its caller may have noted the time.
+const MAX_TRANSIT: Millis = 1000;
 
 #[derive(Debug, Default)]
 pub(super) struct Bucket {
@@ -55,7 +57,7 @@ impl Bucket {
     /// very charge began. An earlier spell can have held it only if there was time to drain it.
     pub fn refund(&mut self, rule: &Rule, sent_at: Millis, units: u64) {
         let refund = level_of(rule, units);
-        if sent_at + time_to_drain(rule, refund) > self.busy_since {
+        if sent_at + time_to_drain(rule, refund).min(MAX_TRANSIT) > self.busy_since {
             self.level = self.level.saturating_sub(refund);
         }
     }
