@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Server, module, server_binary};
+use crate::{Server, module, server_binary, wait_until};
 
 /// By default: the module loaded with `allow-now yes`, no persistence, `DEBUG` and `MODULE` enabled.
 #[derive(Clone, Debug, Default)]
@@ -105,6 +105,9 @@ impl Builder {
         let replica_of = format!("--replicaof 127.0.0.1 {}", primary.port());
         let replica = self.args(&replica_of).start();
         replica.catch_up_with(primary);
+        // Until the sync's child process is reaped, the primary refuses to save.
+        let mut primary = primary.client();
+        wait_until("the sync to end", || primary.info_int("rdb_bgsave_in_progress") == 0);
         replica
     }
 

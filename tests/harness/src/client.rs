@@ -121,8 +121,7 @@ impl Client {
     /// The server's clock, in Unix milliseconds.
     #[track_caller]
     pub fn now_ms(&mut self) -> i64 {
-        let time = self.run("TIME");
-        time[0].int() * 1000 + time[1].int() / 1000
+        self.run("TIME").time_ms()
     }
 
     /// The server's major and minor version: Valkey's own, on Valkey.

@@ -32,6 +32,12 @@ impl Reply {
         self.items().iter().map(Self::int).collect()
     }
 
+    /// A reply to `TIME`, in Unix milliseconds.
+    #[track_caller]
+    pub fn time_ms(&self) -> i64 {
+        self[0].int() * 1000 + self[1].int() / 1000
+    }
+
     #[track_caller]
     pub fn bytes(&self) -> &[u8] {
         match self {

@@ -1,0 +1,6 @@
+//! Whole jobs, each written as its guide under `docs/guides` tells it.
+
+mod flaky_upstream;
+mod http_api;
+mod llm_gateway;
+mod login_guard;

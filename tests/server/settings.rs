@@ -1,0 +1,127 @@
+//! Settings, by `CONFIG SET` and as load arguments.
+
+use ratelimit_harness::{Server, module};
+
+use crate::support::script;
+
+#[test]
+fn now_is_refused_until_it_is_allowed() {
+    let server = Server::builder().load_args("").start();
+    let mut client = server.client();
+    for call in [
+        "RL.LIMIT k 5 1s",
+        "RL.LIMITALL k 5 1s",
+        "RL.ADJUST k 5 1s BY 1",
+        "RL.RELEASE k id",
+        "RL.RENEW k id",
+        "RL.BLOCKINFO k",
+        "RL.BLOCK k 1s",
+        "RL.UNBLOCK k",
+        "RL.ANALYTICS k",
+        "RL.CIRCUIT k FAILURE",
+    ] {
+        let refusal = client.check(format!("{call} NOW 0"), "ERR").to_string();
+        assert!(refusal.contains("ratelimit.allow-now"), "{refusal}");
+    }
+    client.script(
+        "DBSIZE -> 0
+         CONFIG SET ratelimit.allow-now yes -> OK
+         RL.LIMIT k 5 1s NOW 0 -> 1 5 4 0 1000
+         CONFIG SET ratelimit.allow-now no -> OK
+         RL.LIMIT k 5 1s NOW 0 -> ERR",
+    );
+}
+
+#[test]
+fn the_defaults() {
+    let server = Server::builder().load_args("").start();
+    let mut client = server.client();
+    client.script(
+        "CONFIG GET ratelimit.allow-now -> * no
+         CONFIG GET ratelimit.tracked-keys -> * 65536
+         CONFIG GET ratelimit.namespaces -> * ''",
+    );
+    assert_eq!(client.run("CONFIG GET ratelimit.*").pairs().count(), 3);
+}
+
+#[test]
+fn every_way_of_loading_takes_settings() {
+    let arguments = "allow-now yes ratelimit.tracked-keys 1000 namespaces 'api: login:'";
+    let in_force = "CONFIG GET ratelimit.allow-now -> * yes
+                    CONFIG GET ratelimit.tracked-keys -> * 1000
+                    RL.LIMIT api:k 5 1s NOW 0 -> 1 5 4 0 1000
+                    RL.STATS -> namespaces.api:.allowed_calls=1 namespaces.login:.allowed_calls=0";
+    Server::builder().load_args(arguments).start().client().script(in_force);
+
+    let directives = "--ratelimit.allow-now yes --ratelimit.tracked-keys 1000 \
+                      --ratelimit.namespaces api:,login:";
+    Server::builder().load_args("").args(directives).start().client().script(in_force);
+
+    let path = module().display();
+    for load in [
+        format!("MODULE LOAD '{path}' {arguments}"),
+        format!(
+            "MODULE LOADEX '{path}' CONFIG ratelimit.allow-now yes CONFIG ratelimit.tracked-keys 1000 \
+             CONFIG ratelimit.namespaces api:,login:"
+        ),
+    ] {
+        let server = Server::builder().without_module().start();
+        server.client().script(format!("{load} -> OK\n{in_force}"));
+    }
+}
+
+#[test]
+fn a_bad_load_argument_fails_the_load_and_is_named_in_the_log() {
+    for (arguments, named) in [
+        ("alow-now yes", "alow-now"),
+        ("allow-now", "allow-now"),
+        ("allow-now maybe", "allow-now"),
+        ("tracked-keys -1", "tracked-keys"),
+        ("tracked-keys 1048577", "tracked-keys"),
+    ] {
+        let log = Server::builder().load_args(arguments).try_start().unwrap_err();
+        assert!(log.contains(named) && !log.contains("BUG REPORT"), "{arguments}: {log}");
+    }
+}
+
+#[test]
+fn a_failed_load_leaves_the_server_able_to_load_again() {
+    let server = Server::builder().without_module().start();
+    let path = module().display();
+    server.client().script(format!(
+        "MODULE LOAD '{path}' allow-now yes tracked-keys many -> ERR
+         RL.LIMIT k 5 1s -> ERR
+         MODULE LOAD '{path}' -> OK
+         CONFIG GET ratelimit.allow-now -> * no
+         RL.LIMIT k 5 1s -> 1 5 4 0 1000"
+    ));
+}
+
+#[test]
+fn a_bad_setting_is_refused_and_the_old_one_stays() {
+    let prefixes = |count| Vec::from_iter((0..count).map(|n| format!("p{n}:"))).join(",");
+    let (most, too_many, too_long) = (prefixes(64), prefixes(65), "p".repeat(65));
+    script(format!(
+        "CONFIG SET ratelimit.allow-now maybe -> ERR
+         CONFIG SET ratelimit.tracked-keys -1 -> ERR
+         CONFIG SET ratelimit.tracked-keys 1048577 -> ERR
+         CONFIG GET ratelimit.tracked-keys -> * 65536
+         CONFIG SET ratelimit.namespaces {most} -> OK
+         CONFIG SET ratelimit.namespaces {too_many} -> ERR
+         CONFIG SET ratelimit.namespaces {too_long} -> ERR
+         RL.STATS NAMESPACE p63: -> allowed_calls=0
+         RL.STATS NAMESPACE p64: -> ERR"
+    ));
+}
+
+#[test]
+fn loading_on_a_server_that_evicts_logs_a_warning() {
+    let warns = |args| {
+        let log = Server::builder().args(args).start().log();
+        log.lines().any(|line| line.contains("# <ratelimit>") && line.contains("evict"))
+    };
+    assert!(warns("--maxmemory 100mb --maxmemory-policy allkeys-lru"));
+    assert!(warns("--maxmemory 100mb --maxmemory-policy volatile-ttl"));
+    assert!(!warns("--maxmemory 100mb --maxmemory-policy noeviction"));
+    assert!(!warns(""));
+}

@@ -1,0 +1,177 @@
+//! `RL.STATS`, namespaces and `INFO ratelimit`: the traffic of a whole node.
+
+use ratelimit_harness::{Client, Reply};
+
+use crate::support::{script, start};
+
+fn keys(list: &Reply) -> Vec<String> {
+    list.items().iter().map(|entry| entry["key"].text()).collect()
+}
+
+/// Refuses `count` keys that start with `prefix`, and the key `hot` before every 99 of them.
+fn flood(client: &mut Client, prefix: &str, count: usize) {
+    // A script, which makes its calls far faster than a test's client can.
+    let lua = "for call = 0, ARGV[2] - 1 do
+                   redis.call('RL.LIMIT', call % 100 == 0 and 'hot' or ARGV[1] .. call, 0, 1000)
+               end";
+    assert_eq!(client.run_args(&["EVAL", lua, "0", prefix, &count.to_string()]), Reply::Nil);
+}
+
+#[test]
+fn top_lists_rank_keys_by_calls_and_by_denials() {
+    let (_server, mut client) = start();
+    client.script(
+        "9 x RL.LIMIT busy 8 1h -> 0 8 0 * *
+         5 x RL.LIMIT refused 1 1h -> 0 1 0 * *
+         RL.LIMIT quiet 1 1h -> 1 1 0 0 *",
+    );
+    let stats = client.check(
+        "RL.STATS",
+        "allowed_calls=10 denied_calls=5 namespaces=(empty) \
+         top_denied.0.allowed_calls=1 top_denied.0.denied_calls=4 top_denied.0.truncated=0",
+    );
+    assert_eq!(keys(&stats["top_busiest"]), ["busy", "refused", "quiet"]);
+    assert_eq!(keys(&stats["top_denied"]), ["refused", "busy"]);
+}
+
+#[test]
+fn top_lists_hold_ten_keys_unless_told_otherwise() {
+    let (_server, mut client) = start();
+    flood(&mut client, "k", 200);
+    for (option, length) in [("", 10), ("TOP 1", 1), ("top 100", 100)] {
+        let stats = client.run(format!("RL.STATS {option}"));
+        assert_eq!(stats["top_busiest"].items().len(), length);
+        assert_eq!(stats["top_denied"].items().len(), length);
+    }
+}
+
+#[test]
+fn history_has_the_calls_of_each_minute_oldest_first() {
+    let (_server, mut client) = start();
+    client.script("5 x RL.LIMIT k 3 1h NOW 0 -> 0 3 0 * *");
+    let stats = client.run("RL.STATS");
+    let column = |name: &str| {
+        Vec::from_iter(stats["history"].items().iter().map(|minute| minute[name].int()))
+    };
+    assert_eq!(column("allowed_calls").iter().sum::<i64>(), 3);
+    assert_eq!(column("denied_calls").iter().sum::<i64>(), 2);
+    let (minutes, now) = (column("minute_ms"), client.now_ms());
+    assert!(minutes.is_sorted(), "{minutes:?}");
+    assert!(
+        minutes.iter().all(|start| start % 60_000 == 0 && (0..300_000).contains(&(now - start)))
+    );
+}
+
+#[test]
+fn one_percent_of_the_calls_stands_out_among_a_million_one_off_keys() {
+    let (_server, mut client) = start();
+    for round in 0..50 {
+        flood(&mut client, &format!("{round}:"), 20_200);
+    }
+    client.check(
+        "RL.STATS",
+        "allowed_calls=0 denied_calls=1010000 top_denied.0.key=hot top_denied.0.denied_calls=10100",
+    );
+}
+
+#[test]
+fn counts_take_at_most_16_mib_however_long_the_keys() {
+    let (_server, mut client) = start();
+    for round in 0..10 {
+        flood(&mut client, &format!("{round:0500}:"), 20_000);
+    }
+    client.check("RL.STATS", "top_busiest.0.truncated=0 top_busiest.1.truncated=1");
+    let mut memory_with = |tracked| {
+        client.check(format!("CONFIG SET ratelimit.tracked-keys {tracked}"), "OK");
+        client.info_int("used_memory")
+    };
+    let taken = memory_with(65_536) - memory_with(0);
+    assert!((1 << 20..=16 << 20).contains(&taken), "{taken} bytes");
+}
+
+#[test]
+fn long_keys_that_differ_only_at_the_end_are_counted_apart() {
+    let stem = "k".repeat(300);
+    script(format!(
+        "2 x RL.LIMIT {stem}a 5 1h -> 1 5 3 0 3600000
+         RL.LIMIT {stem}b 5 1h -> 1 5 4 0 3600000
+         RL.ANALYTICS {stem}a -> allowed_calls=2
+         RL.ANALYTICS {stem}b -> allowed_calls=1"
+    ));
+}
+
+#[test]
+fn a_key_counts_under_the_longest_namespace_that_matches() {
+    let (_server, mut client) = start();
+    client.script(
+        "CONFIG SET ratelimit.namespaces 'api:v2: login:,api:' -> OK
+         3 x RL.LIMIT api:a 2 1h -> 0 2 0 * *
+         RL.LIMIT api:v2:a 2 1h -> 1 2 1 0 *
+         RL.LIMIT api 2 1h -> 1 2 1 0 *
+         RL.STATS -> allowed_calls=4 namespaces.api:.allowed_calls=2 namespaces.api:.denied_calls=1
+         RL.STATS -> namespaces.api:v2:.allowed_calls=1 namespaces.login:.allowed_calls=0
+         RL.STATS NAMESPACE other: -> ERR",
+    );
+    let stats = client.check("RL.STATS NAMESPACE api:", "allowed_calls=2 denied_calls=1");
+    assert_eq!(keys(&stats["top_busiest"]), ["api:a"]);
+}
+
+#[test]
+fn top_lists_show_only_keys_that_the_caller_may_read() {
+    let (server, mut client) = start();
+    let long_secret = format!("mine:{}:secret", "x".repeat(200));
+    client.script(format!(
+        "9 x RL.LIMIT theirs:a 0 1h -> 0 0 0 -1 0
+         8 x RL.LIMIT {long_secret} 0 1h -> 0 0 0 -1 0
+         3 x RL.LIMIT mine:x 0 1h -> 0 0 0 -1 0
+         2 x RL.LIMIT shared:a 0 1h -> 0 0 0 -1 0
+         4 x RL.LIMIT inbox:a 0 1h -> 0 0 0 -1 0
+         ACL SETUSER tenant on nopass +@all ~mine:*x %R~shared:* %W~inbox:* -> OK"
+    ));
+    let mut tenant = server.client();
+    tenant.check("AUTH tenant any", "OK");
+    // The kept start of the long key matches the tenant's pattern, and the key itself does not.
+    let stats = tenant.run("RL.STATS TOP 2");
+    assert_eq!(keys(&stats["top_busiest"]), ["mine:x", "shared:a"]);
+    assert_eq!(keys(&stats["top_denied"]), ["mine:x", "shared:a"]);
+
+    let from_script = tenant.run(r#"EVAL "return redis.pcall('RL.STATS')" 0"#).to_string();
+    assert!(!from_script.contains("theirs:"), "{from_script}");
+}
+
+#[test]
+fn info_shows_totals_and_namespaces_and_never_a_key() {
+    let (_server, mut client) = start();
+    client.script(
+        "CONFIG SET ratelimit.namespaces api- -> OK
+         3 x RL.LIMIT api-secret 2 1h -> 0 2 0 * *
+         RL.LIMIT other-secret 2 1h -> 1 2 1 0 *",
+    );
+    let info = client.run("INFO ratelimit").text();
+    for line in [
+        "ratelimit_allowed_calls:3\r",
+        "ratelimit_denied_calls:1\r",
+        "ratelimit_throughput:",
+        "ratelimit_tracked_keys:2\r",
+        "ratelimit_namespace_0:prefix=api-,allowed_calls=2,denied_calls=1,throughput=",
+    ] {
+        assert!(info.contains(line), "no {line} in {info}");
+    }
+    assert!(!client.run("INFO everything").text().contains("secret"));
+}
+
+#[test]
+fn odd_bytes_break_neither_info_nor_a_reply() {
+    let (_server, mut client) = start();
+    let (prefix, key) = (b"a,b=c\r\n\xff", b"a,b=c\r\n\xff\0key");
+    client.check("CONFIG SET ratelimit.namespaces a%2Cb=c%0D%0A%FF", "OK");
+    client.run_args(&[&b"RL.LIMIT"[..], key, b"1", b"1h"]);
+
+    let stats = client.run_args(&[&b"RL.STATS"[..], b"NAMESPACE", prefix]);
+    assert_eq!(stats["top_busiest"][0]["key"].bytes(), key);
+    assert_eq!(client.run("RL.STATS")["namespaces"][0].bytes(), prefix);
+
+    let line = client.info("ratelimit_namespace_0").unwrap();
+    let fields: Vec<_> = line.split([',', '=']).collect();
+    assert_eq!(fields[..4], ["prefix", "a%2Cb%3Dc%0D%0A%FF", "allowed_calls", "1"]);
+}
