@@ -43,6 +43,9 @@ mod table {
     pub const LEAKY: Call = call("LEAKY", "RL.LIMIT {key} {limit} {window} LEAKY", "1");
     pub const ALGORITHMS: [Call; 4] = [SLIDING, FIXED, TOKEN, LEAKY];
     pub const LEASE: Call = call("Take and release a lease", "RL.LIMIT {key} {limit} {window} CONCURRENT ID {id}; RL.RELEASE {key} {oldest_id}", "1; 1");
+    pub const RENEW: Call = call("RL.RENEW", "RL.RENEW {key} {any_holder}", "1");
+    /// Seeds a key for `RENEW`, with as many holders as the limit.
+    pub const HOLD: &str = "RL.LIMIT {key} {limit} 1d CONCURRENT ID {each_holder} NOW {now}";
 
     pub const UPSTASH_SLIDING: Call = call("Upstash sliding window", "EVALSHA {sha} 2 {key}:{bucket} {key}:{last_bucket} {limit} {now} {window} 1", "#")
         .running(Script::Upstash("slidingWindowLimitScript"));

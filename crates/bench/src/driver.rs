@@ -1,12 +1,14 @@
 //! Drives one scenario: seeds its keys in a database of its own, sends its calls, and checks every
 //! reply.
 
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::iter;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use ratelimit_harness::Server;
 
 use crate::scenario::Scenario;
+use crate::servers::SPARE_DATABASE;
 use crate::template::{SEPARATOR, Values, key_name, matches};
 use crate::wire::{Wire, encode};
 
@@ -20,6 +22,7 @@ pub struct Driver<'a> {
     scenario: &'a Scenario,
     commands: String,
     pub wire: Wire,
+    database: usize,
     sha: String,
     start_ms: i64,
     sent: u64,
@@ -28,20 +31,27 @@ pub struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub fn new(scenario: &'a Scenario, server: &Server, database: usize) -> Result<Self> {
         let mut wire = Wire::connect(server)?;
-        wire.call(&format!("SELECT {database}"))?;
         let sha = match scenario.call.script {
             Some(script) => wire.call_with(&["SCRIPT", "LOAD", &script.source()?])?,
             None => String::new(),
         };
-        let mut driver =
-            Self { scenario, commands: scenario.commands(), wire, sha, start_ms: 0, sent: 0 };
+        let mut driver = Self {
+            scenario,
+            commands: scenario.commands(),
+            wire,
+            database,
+            sha,
+            start_ms: 0,
+            sent: 0,
+        };
         driver.seed().with_context(|| scenario.name.clone())?;
         Ok(driver)
     }
 
-    /// The first pass creates any missing keys. In the second, the server finishes rehashing.
+    /// Creates the keys unless a seed has, and lets the server finish rehashing in one more pass.
     pub fn warm_up(&mut self) -> Result<()> {
-        self.run(2 * self.scenario.keys)
+        let passes = if self.scenario.seed.calls == 0 { 2 } else { 1 };
+        self.run(passes * self.scenario.keys)
     }
 
     /// Makes calls that are not measured.
@@ -129,7 +139,7 @@ impl<'a> Driver<'a> {
 
     fn values(&self, key: u64, pass: i64) -> Values<'_> {
         let Scenario { seed, paced, .. } = self.scenario;
-        let steps = if *paced { pass } else { pass.min(0) };
+        let steps = if *paced { pass - self.scenario.lag(key) } else { pass.min(0) };
         Values {
             key,
             pass,
@@ -142,38 +152,40 @@ impl<'a> Driver<'a> {
     }
 
     /// Makes the seed's calls on a model key, in the simulated past, and copies the model to the
-    /// other keys: a hundred times faster than making the calls on each.
+    /// scenario's keys: far faster than making the calls on each.
     fn seed(&mut self) -> Result<()> {
-        let Scenario { seed, keys, .. } = self.scenario;
-        self.wire.call("FLUSHDB SYNC")?;
+        let (scenario, seed) = (self.scenario, &self.scenario.seed);
+        for database in [self.database, SPARE_DATABASE] {
+            self.wire.call(&format!("SELECT {database}"))?;
+            self.wire.call("FLUSHDB SYNC")?;
+        }
         self.start_ms = unix_time().as_millis() as i64;
         self.sent = 0;
-        let mut copied = 1;
-        for done in 1..=seed.calls {
+        let mut keys = (0..scenario.keys).rev().peekable();
+        for lag in (0..seed.calls).rev() {
             let mut requests = Vec::new();
-            let values = self.values(0, done - seed.calls - 1);
-            values.encode(&seed.command, &mut requests);
+            self.values(0, -lag - 1).encode(&seed.command, &mut requests);
             self.send_and_check(&Batch { requests, calls: 1 }, "*")?;
-            if seed.staggered || done == seed.calls {
-                let until = keys * done as u64 / seed.calls as u64;
-                self.copy_model(copied..until)?;
-                copied = copied.max(until);
+            let due: Vec<_> =
+                iter::from_fn(|| keys.next_if(|&key| scenario.lag(key) == lag)).collect();
+            if !due.is_empty() {
+                self.copy_model(&due)?;
             }
         }
+        self.wire.call(&format!("SELECT {}", self.database))?;
         Ok(())
     }
 
-    fn copy_model(&mut self, keys: std::ops::Range<u64>) -> Result<()> {
+    fn copy_model(&mut self, keys: &[u64]) -> Result<()> {
+        let (model, database) = (key_name(0), self.database.to_string());
         // Some limiters keep their state in several keys, whose names start with the one given.
-        let model = key_name(0);
-        for source in self.wire.call(&format!("KEYS {model}*"))?.split_whitespace() {
+        for source in self.wire.call("KEYS *")?.split_whitespace() {
             let mut requests = Vec::new();
-            for key in keys.clone() {
+            for &key in keys {
                 let copy = source.replace(&model, &key_name(key));
-                encode(["COPY", source, &copy].into_iter(), &mut requests);
+                encode(["COPY", source, &copy, "DB", &database].into_iter(), &mut requests);
             }
-            let calls = keys.clone().count() as u64;
-            self.send_and_check(&Batch { requests, calls }, "1")?;
+            self.send_and_check(&Batch { requests, calls: keys.len() as u64 }, "1")?;
         }
         Ok(())
     }
@@ -185,6 +197,5 @@ struct Batch {
 }
 
 pub fn unix_time() -> Duration {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH);
-    now.expect("the clock is past 1970")
+    UNIX_EPOCH.elapsed().expect("the clock is past 1970")
 }

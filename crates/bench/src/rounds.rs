@@ -6,7 +6,6 @@ use std::time::Instant;
 use anyhow::Result;
 use ratelimit_harness::Server;
 
-use crate::calls::SET;
 use crate::driver::Driver;
 use crate::options::Options;
 use crate::report::Table;
@@ -74,8 +73,7 @@ pub fn measure<'a>(
         for scenario in scenarios.iter().filter(|each| options.selects(&each.name)) {
             let mut driver = Driver::new(scenario, server, 0)?;
             driver.warm_up()?;
-            let process = server.pid();
-            eprintln!("Looping \"{}\": perf record -g -p {process}", scenario.name);
+            eprintln!("Looping \"{}\": perf record -g -p {}", scenario.name, server.pid());
             let start = Instant::now();
             while start.elapsed() < span {
                 driver.cpu_round(CALLS_PER_ROUND)?;
@@ -95,8 +93,8 @@ pub fn measure<'a>(
 pub fn select<'a>(scenarios: &'a [Scenario], options: &Options) -> Vec<&'a Scenario> {
     let mut names = Vec::new();
     for scenario in scenarios.iter().filter(|each| options.selects(&each.name)) {
-        names.extend([SET.name, &scenario.name]);
-        names.extend(scenario.targets.iter().map(|each| each.versus.as_str()));
+        names.extend([scenario.baseline.as_str(), &scenario.name]);
+        names.extend(scenario.targets.iter().map(|each| each.versus(&scenario.baseline)));
     }
     let needed = |scenario: &&Scenario| names.contains(&scenario.name.as_str());
     scenarios.iter().filter(needed).collect()
@@ -110,12 +108,13 @@ pub fn cpu_table(title: &str, samples: &[Samples]) -> Table {
     let mut table = Table::new(title, &["ns", "× SET PX"]);
     for row in samples {
         let ratio_to = |name: &str| find(samples, name).map(|other| row.ratio_to(other));
-        let sets = ratio_to(SET.name).expect("every table has the baseline");
+        let baseline = &row.scenario.baseline;
+        let sets = ratio_to(baseline).expect("every table has the baseline");
         let targets = row.scenario.targets.iter();
         table.row(
             &row.scenario.name,
             [format!("{:.0}", row.median()), format!("{sets:.2}")],
-            targets.filter_map(|target| Some(target.judge(ratio_to(&target.versus)?))),
+            targets.filter_map(|target| Some(target.judge(ratio_to(target.versus(baseline))?))),
         );
     }
     table
@@ -124,6 +123,7 @@ pub fn cpu_table(title: &str, samples: &[Samples]) -> Table {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::calls::SET;
     use crate::scenario::hot;
 
     #[test]

@@ -1,6 +1,6 @@
 //! A scenario is a call, the state that it meets, and the targets that it is held to.
 
-use crate::calls::Call;
+use crate::calls::{Call, SET};
 use crate::target::Target;
 use crate::template::SEPARATOR;
 
@@ -21,6 +21,8 @@ pub struct Scenario {
     pub lasts: u64,
     /// Settings of the whole server, made again before each round.
     pub settings: Vec<(&'static str, String)>,
+    /// The name of the scenario that is `SET PX` on keys of the same shape.
+    pub baseline: String,
     pub targets: Vec<Target>,
 }
 
@@ -30,8 +32,9 @@ pub struct Seed {
     pub command: String,
     pub calls: i64,
     pub gap_ms: i64,
-    /// Whether keys have had anything from one to all of the calls, as in real traffic.
-    pub staggered: bool,
+    /// Keys miss the last 0 to `stagger` of the calls. Otherwise they would all grow or compact in
+    /// the same round, and the median would hide it.
+    pub stagger: i64,
 }
 
 /// 100 an hour on each of 100,000 keys.
@@ -46,15 +49,14 @@ pub fn spread(call: Call) -> Scenario {
         paced: false,
         lasts: 40,
         settings: Vec::new(),
+        baseline: SET.name.to_owned(),
         targets: Vec::new(),
     }
 }
 
 /// As [`spread`], where the keys have had 1 to 50 calls, so that logs of every length are growing.
 pub fn in_use(call: Call) -> Scenario {
-    let mut scenario = spread(call).seeded(50, 10_000);
-    scenario.seed.staggered = true;
-    scenario
+    spread(call).seeded(50, 10_000).staggered(49)
 }
 
 /// One key, with a limit that the benchmark cannot reach.
@@ -92,7 +94,7 @@ impl Scenario {
             command: on_simulated_clock(first.unwrap_or_default()),
             calls,
             gap_ms,
-            staggered: false,
+            stagger: 0,
         };
         self
     }
@@ -104,10 +106,15 @@ impl Scenario {
         scenario
     }
 
+    pub fn staggered(mut self, stagger: i64) -> Self {
+        self.seed.stagger = stagger;
+        self
+    }
+
     /// `calls` an hour to each key, evenly: in a log, each call pushes out the oldest.
     pub fn steady(mut self, calls: i64) -> Self {
         self.paced = true;
-        self.seeded(calls, HOUR_MS / calls)
+        self.seeded(2 * calls, HOUR_MS / calls).staggered(calls)
     }
 
     /// The limit is used up, and the window so long that nothing returns during a run.
@@ -115,6 +122,15 @@ impl Scenario {
         self.call.replies = reply;
         self.window_ms = 365 * 24 * HOUR_MS;
         self.limit(100).seeded(100, 1000).with("denied")
+    }
+
+    pub fn beside(self, baseline: &Self) -> Self {
+        Self { baseline: baseline.name.clone(), ..self }
+    }
+
+    /// How many of the seed's calls a key has missed.
+    pub fn lag(&self, key: u64) -> i64 {
+        key as i64 * (self.seed.stagger + 1) / self.keys as i64
     }
 
     pub fn held_to(mut self, target: Target) -> Self {
@@ -134,4 +150,18 @@ impl Scenario {
 /// Scripts always take the time as an argument. The module takes it only when asked to.
 fn on_simulated_clock(command: &str) -> String {
     if command.starts_with("RL.") { format!("{command} NOW {{now}}") } else { command.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::calls::SLIDING;
+
+    #[test]
+    fn keys_in_use_have_had_from_one_to_fifty_calls() {
+        let scenario = in_use(SLIDING);
+        let calls_of = |key| scenario.seed.calls - scenario.lag(key);
+        assert_eq!([0, MANY_KEYS / 2, MANY_KEYS - 1].map(calls_of), [50, 25, 1]);
+        assert!(50 + scenario.lasts <= scenario.limit);
+    }
 }

@@ -3,8 +3,11 @@
 
 use ratelimit_harness::{Builder, Server};
 
+/// The last database, which no scenario takes.
+pub const SPARE_DATABASE: usize = 63;
+
 pub fn builder() -> Builder {
-    Server::builder().args("--databases 32")
+    Server::builder().args(&format!("--databases {}", SPARE_DATABASE + 1))
 }
 
 pub fn start() -> Server {

@@ -1,48 +1,35 @@
-//! What a scenario's CPU time is held to, relative to another scenario of the same table.
+//! What a scenario's CPU time is held to, relative to other scenarios of the same table.
 
-use crate::calls::SET;
 use crate::report::Verdict;
 
 #[derive(Clone)]
-pub struct Target {
-    /// The name of the other scenario.
-    pub versus: String,
-    bound: Bound,
-}
-
-#[derive(Clone, Copy)]
-enum Bound {
-    CostsAtMost(f64),
-    FasterBy(f64),
-}
-
-pub fn sets(times: f64) -> Target {
-    at_most(times, SET.name)
-}
-
-pub fn at_most(times: f64, versus: &str) -> Target {
-    Target { versus: versus.to_owned(), bound: Bound::CostsAtMost(times) }
-}
-
-pub fn faster(times: f64, versus: &str) -> Target {
-    Target { versus: versus.to_owned(), bound: Bound::FasterBy(times) }
+pub enum Target {
+    /// At most so many times the scenario's `SET PX`.
+    Sets(f64),
+    /// At most so many times the named scenario.
+    AtMost(f64, String),
+    /// At least so many times as fast as the named scenario.
+    Faster(f64, String),
 }
 
 impl Target {
+    pub fn versus<'a>(&'a self, baseline: &'a str) -> &'a str {
+        match self {
+            Self::Sets(_) => baseline,
+            Self::AtMost(_, other) | Self::Faster(_, other) => other,
+        }
+    }
+
     /// Judges a scenario that costs `ratio` times as much as the other.
     pub fn judge(&self, ratio: f64) -> Verdict {
-        let versus = &self.versus;
-        match self.bound {
-            Bound::CostsAtMost(most) if versus == SET.name => {
-                Verdict::new(format!("≤ {most:.1}"), ratio <= most)
+        match self {
+            Self::Sets(most) => Verdict::new(format!("≤ {most:.1}"), ratio <= *most),
+            Self::AtMost(most, other) => {
+                Verdict::new(format!("≤ {most} × {other}: {ratio:.2}"), ratio <= *most)
             }
-            Bound::CostsAtMost(most) => {
-                Verdict::new(format!("≤ {most} × {versus}: {ratio:.2}"), ratio <= most)
-            }
-            Bound::FasterBy(least) => {
+            Self::Faster(least, other) => {
                 let speed = ratio.recip();
-                let text = format!("≥ {least} × as fast as {versus}: {speed:.2}");
-                Verdict::new(text, speed >= least)
+                Verdict::new(format!("≥ {least} × as fast as {other}: {speed:.2}"), speed >= *least)
             }
         }
     }
@@ -50,14 +37,16 @@ impl Target {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::Target::*;
 
     #[test]
     fn each_kind_of_target_points_the_right_way() {
-        assert!(sets(1.3).judge(1.3).met);
-        assert!(!sets(1.3).judge(1.31).met);
-        assert!(!at_most(1.05, "other").judge(1.06).met);
-        assert!(faster(4.0, "other").judge(0.25).met);
-        assert!(!faster(4.0, "other").judge(0.26).met);
+        for (target, meets, misses) in [
+            (Sets(1.3), 1.3, 1.31),
+            (AtMost(1.05, "other".into()), 1.05, 1.06),
+            (Faster(4.0, "other".into()), 0.25, 0.26),
+        ] {
+            assert!(target.judge(meets).met && !target.judge(misses).met, "{meets}");
+        }
     }
 }

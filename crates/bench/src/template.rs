@@ -57,7 +57,8 @@ impl Values<'_> {
             "sha" => out.write_str(self.sha),
             "id" => write_id(self.pass, out),
             "oldest_id" => write_id(self.pass - self.seeded, out),
-            "seeded_id" => write_id(fastrand::i64(-self.seeded..0), out),
+            "each_holder" => write_id(self.pass.rem_euclid(self.limit as i64), out),
+            "any_holder" => write_id(fastrand::i64(0..self.limit as i64), out),
             unknown => unreachable!("a scenario uses {{{unknown}}}"),
         }
     }

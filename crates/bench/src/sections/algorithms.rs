@@ -6,7 +6,7 @@ use ratelimit_harness::Server;
 use crate::calls::*;
 use crate::scenario::{Scenario, hot, in_use};
 use crate::servers;
-use crate::target::{faster, sets};
+use crate::target::Target::{Faster, Sets};
 use crate::wire::Wire;
 use crate::{Run, chart, rounds};
 
@@ -37,15 +37,15 @@ pub fn hot_key(run: &mut Run) -> Result<()> {
 }
 
 fn scenarios(server: &Server, shape: fn(Call) -> Scenario) -> Result<Vec<Scenario>> {
-    let allowed = |call| shape(call).held_to(sets(1.3));
+    let allowed = |call| shape(call).held_to(Sets(1.3));
     let mut scenarios = vec![
         shape(SET),
-        allowed(SLIDING).held_to(faster(3.5, UPSTASH_SLIDING.name)),
-        allowed(FIXED).held_to(faster(2.2, UPSTASH_FIXED.name)),
-        allowed(TOKEN).held_to(faster(4.0, UPSTASH_TOKEN.name)),
+        allowed(SLIDING).held_to(Faster(3.5, UPSTASH_SLIDING.name.into())),
+        allowed(FIXED).held_to(Faster(2.2, UPSTASH_FIXED.name.into())),
+        allowed(TOKEN).held_to(Faster(4.0, UPSTASH_TOKEN.name.into())),
         allowed(LEAKY),
     ];
-    scenarios.extend(ALGORITHMS.map(|call| shape(call).denied("0").held_to(sets(1.0))));
+    scenarios.extend(ALGORITHMS.map(|call| shape(call).denied("0").held_to(Sets(1.0))));
     if Wire::connect(server)?.call("COMMAND INFO INCREX")? != "nil" {
         scenarios.push(shape(INCREX));
     }

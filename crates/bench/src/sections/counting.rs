@@ -9,7 +9,7 @@ use crate::report::{Table, Verdict};
 use crate::rounds::quantile;
 use crate::scenario::{MANY_KEYS, Scenario, hot, spread};
 use crate::servers;
-use crate::target::at_most;
+use crate::target::Target::AtMost;
 use crate::template::{NAMESPACES, namespace};
 use crate::wire::Wire;
 
@@ -32,7 +32,7 @@ fn on_and_off(shape: fn(Call) -> Scenario, tracked_keys: &str) -> [Scenario; 4] 
     };
     let prefixes = all_prefixes();
     let off = counting("Counts off", "0", "");
-    let target = at_most(1.05, &off.name);
+    let target = AtMost(1.05, off.name.clone());
     [
         // The same warm-up before each round as the others have.
         shape(SET).setting(PREFIXES, ""),

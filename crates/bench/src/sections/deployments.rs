@@ -9,23 +9,19 @@ use crate::report::{Table, Verdict};
 use crate::rounds::{self, find, quantile};
 use crate::scenario::{Scenario, hot, in_use, spread};
 use crate::servers;
-use crate::target::at_most;
+use crate::target::Target;
 
 const ROUND_TRIPS_PER_ROUND: u64 = 500;
 
-/// `SET PX` and each algorithm, on many keys and then on one. An algorithm may cost at `most` so
-/// many `SET PX`s of the same shape.
-fn each_algorithm(most: Option<f64>) -> Vec<Scenario> {
+/// `SET PX` and each algorithm, on many keys and then on one.
+fn each_algorithm(targets: &[Target]) -> Vec<Scenario> {
     let mut scenarios = Vec::new();
     let shapes: [fn(Call) -> Scenario; 2] = [in_use, |call| hot(call).with("hot key")];
     for shape in shapes {
-        let baseline = shape(SET);
-        let target = most.map(|most| at_most(most, &baseline.name));
-        scenarios.push(baseline);
-        scenarios.extend(
-            ALGORITHMS
-                .map(|call| Scenario { targets: target.iter().cloned().collect(), ..shape(call) }),
-        );
+        let shaped = |call| shape(call).beside(&shape(SET));
+        scenarios.push(shaped(SET));
+        scenarios
+            .extend(ALGORITHMS.map(|call| Scenario { targets: targets.to_vec(), ..shaped(call) }));
     }
     scenarios
 }
@@ -34,16 +30,16 @@ pub fn aof(run: &mut Run) -> Result<()> {
     // A rewrite would land on whichever scenario happened to cross its threshold.
     let server =
         servers::builder().args("--appendonly yes --auto-aof-rewrite-percentage 0").start();
-    run.compare("With the AOF on", &server, &each_algorithm(Some(1.4)))
+    run.compare("With the AOF on", &server, &each_algorithm(&[Target::Sets(1.4)]))
 }
 
 pub fn replica(run: &mut Run) -> Result<()> {
     let (primary, _replica) = servers::start_with_replica();
-    run.compare("With a replica attached", &primary, &each_algorithm(None))
+    run.compare("With a replica attached", &primary, &each_algorithm(&[]))
 }
 
 pub fn other_servers(run: &mut Run) -> Result<()> {
-    let mut scenarios = each_algorithm(None);
+    let mut scenarios = each_algorithm(&[]);
     scenarios.push(spread(SLIDING).denied("0"));
     for release in ["7.0", "valkey-9"] {
         let server = servers::builder().binary(server_release(release)).start();

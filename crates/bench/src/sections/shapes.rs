@@ -6,7 +6,7 @@ use crate::Run;
 use crate::calls::*;
 use crate::scenario::{MANY_KEYS, Scenario, hot, in_use, spread};
 use crate::servers;
-use crate::target::{at_most, sets};
+use crate::target::Target::Sets;
 use crate::template::SEPARATOR;
 
 /// The most that any command on one key with one rule may cost, in `SET PX`s.
@@ -22,7 +22,7 @@ pub fn commands(run: &mut Run) -> Result<()> {
 
 fn bounded(scenario: Scenario) -> Scenario {
     let commands = scenario.call.commands.split(SEPARATOR).count();
-    scenario.held_to(sets(ANY_COMMAND * commands as f64))
+    scenario.held_to(Sets(ANY_COMMAND * commands as f64))
 }
 
 #[rustfmt::skip]
@@ -52,10 +52,10 @@ fn rule_shapes() -> Vec<Scenario> {
     ].map(bounded));
     scenarios.extend([
         in_use(call("Eight rules", "RL.LIMIT {key} 50 1s TOKEN AND 50 10s AND 50 1m AND 100 10m FIXED AND 100 1h AND 500 6h TOKEN AND 1000 1d FIXED AND 5000 1w", "1")),
-        in_use(call("SLIDING, 200-byte key", "RL.LIMIT {key}{padding} 100 1h", "1")).held_to(at_most(ANY_COMMAND, &long_set.name)),
-        long_set,
-        new_keys(call("SLIDING, new key", "RL.LIMIT {key}:{pass} 100 1h", "1 100 99")).held_to(at_most(ANY_COMMAND, &new_set.name)),
-        new_set,
+        bounded(in_use(call("SLIDING, 200-byte key", "RL.LIMIT {key}{padding} 100 1h", "1"))).beside(&long_set),
+        long_set.clone().beside(&long_set),
+        bounded(new_keys(call("SLIDING, new key", "RL.LIMIT {key}:{pass} 100 1h", "1 100 99"))).beside(&new_set),
+        new_set.clone().beside(&new_set),
     ]);
     scenarios
 }
@@ -76,13 +76,13 @@ fn command_shapes() -> Vec<Scenario> {
         used(call("RL.BLOCKINFO", "RL.BLOCKINFO {key}", "used=50")),
         used(call("RL.ANALYTICS", "RL.ANALYTICS {key}", "used=50")),
         stored(call("RL.GETPOLICY", "RL.GETPOLICY {key}", "100")),
-        spread(call("RL.RENEW, 10 holders", "RL.RENEW {key} {seeded_id}", "1")).after(10, "RL.LIMIT {key} 10 1h CONCURRENT ID {id} NOW {now}"),
+        spread(RENEW).limit(10).after(60, HOLD).staggered(50).with("10 holders"),
         spread(call("RL.CIRCUIT STATUS", "RL.CIRCUIT {key} STATUS", "state=closed")).after(1, "RL.CIRCUIT {key} FAILURE"),
         used(call("RL.BLOCK + RL.UNBLOCK", "RL.BLOCK {key} 1h; RL.UNBLOCK {key}", "3600000; 1")),
         used(call("RL.SETPOLICY + RL.DELPOLICY", "RL.SETPOLICY {key} 200 1h; RL.DELPOLICY {key}", "OK; 1")),
         spread(call("RL.LIMIT + RL.RESET", "RL.LIMIT {key} 100 1h; RL.RESET {key}", "1; 1")),
         spread(call("RL.CIRCUIT FAILURE + SUCCESS", "RL.CIRCUIT {key} FAILURE; RL.CIRCUIT {key} SUCCESS", "failures=1; failures=0")),
     ].map(bounded));
-    scenarios.push(hot(call("RL.BACKOFF", "RL.BACKOFF 2 5 100ms JITTER FULL", "retry=1")));
+    scenarios.push(spread(call("RL.BACKOFF", "RL.BACKOFF 2 5 100ms JITTER FULL", "retry=1")));
     scenarios
 }
