@@ -43,6 +43,7 @@ impl Source {
         let reply = redis::cmd("RL.STATS").arg("TOP").arg(TOP_KEYS).query(&mut connection);
         let reply = reply.map_err(|error| match error.detail() {
             _ if error.is_timeout() => anyhow!("The server does not answer"),
+            _ if error.is_connection_dropped() => anyhow!("The connection was lost"),
             Some(detail) if detail.starts_with("unknown command") => {
                 anyhow!("The server has not loaded the ratelimit module")
             }
@@ -128,7 +129,7 @@ mod tests {
         let mut right = source("right-secret").unwrap();
         read(&mut right);
         assert_eq!(right.address(), format!("127.0.0.1:{port}, database 2"));
-        let refusal = wait_for_error(&mut source("wrong-secret").unwrap(), "authentication");
+        let refusal = wait_for_error(&mut source("wrong-secret").unwrap(), "WRONGPASS");
         assert!(!refusal.contains("secret"), "{refusal}");
     }
 
