@@ -4,6 +4,11 @@ LIBDIR ?= $(PREFIX)/lib
 CARGO_TARGET_DIR ?= target
 MODULE := $(CARGO_TARGET_DIR)/release/libratelimit.$(if $(filter Darwin,$(shell uname)),dylib,so)
 
+# Where scripts/need unpacks what is missing for a user who cannot become root.
+TOOLS := $(abspath $(CARGO_TARGET_DIR))/tools/usr
+export PATH := $(PATH):$(TOOLS)/bin
+export LD_LIBRARY_PATH := $(if $(LD_LIBRARY_PATH),$(LD_LIBRARY_PATH):)$(TOOLS)/lib/$(shell uname -m)-linux-gnu
+
 .PHONY: help build run test test-all lint bench top soak fuzz dist install
 
 help: ## Print this help

@@ -18,15 +18,22 @@ fail() {
 }
 has() { command -v "$1" >/dev/null; }
 
-as_root() {
-    if ((EUID == 0)); then
-        "$@"
-    elif has sudo; then
-        sudo "$@"
-    else
-        fail "this needs root, and there is no sudo: $*"
-    fi
-}
+# Usage: unpack_with_apt FOLDER PACKAGE...
+# Unpacks packages, and what they need that is not installed. It takes no root and runs no script.
+unpack_with_apt() {
+    local prefix=$1 package
+    shift
+    local apt=(apt-get -qq -o "Dir::State::Lists=$prefix/lists" -o "Dir::Cache=$prefix/cache"
+        -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)")
+    say "Unpacking $* from apt in $prefix."
+    mkdir -p "$prefix"/{lists,cache/archives}/partial
+    "${apt[@]}" update
+    "${apt[@]}" install --download-only --reinstall --no-install-recommends "$@"
+    for package in "$prefix"/cache/archives/*.deb; do
+        dpkg-deb --extract "$package" "$prefix"
+    done
+    rm -r "$prefix"/{lists,cache}
+} >&2
 
 # The command-line client that came with a server binary.
 cli_of() { echo "${1%-server}-cli"; }

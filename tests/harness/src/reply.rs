@@ -205,3 +205,25 @@ impl FromIterator<Value> for Reply {
         Self::Array(values.into_iter().map(Self::from).collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Reply::{self, Array, Bytes, Error, Int, Nil};
+
+    /// Every other test leans on `matches` saying no.
+    #[test]
+    fn a_reply_matches_only_what_describes_it() {
+        let name = |text: &str| Bytes(text.into());
+        let map = Array(vec![name("a"), Int(1), name("b"), Array(vec![Int(2), Nil])]);
+        let cases: [(Reply, &[&str], &[&str]); 4] = [
+            (Array(vec![Int(1), Int(-1)]), &["1 -1", "* -1"], &["1", "1 1", "1 -1 *", "*", ""]),
+            (map, &["a=1 b.1=nil", "b=*"], &["a=2", "a=1 c=*", "b.2=*", "a.0=1"]),
+            (Error("ERR no".into()), &["ERR"], &["*", "ERR no", "WRONGTYPE", "a=*"]),
+            (Array(vec![]), &["(empty)"], &["", "nil"]),
+        ];
+        for (reply, right, wrong) in cases {
+            assert!(right.iter().all(|expected| reply.matches(expected)), "{reply:?}");
+            assert!(!wrong.iter().any(|expected| reply.matches(expected)), "{reply:?}");
+        }
+    }
+}
