@@ -10,7 +10,8 @@ const USAGE: &str = "\
 Usage: make bench ARGS='[SECTION]... [OPTION]...'
 
 Options:
-  --filter TEXT   only scenarios with TEXT in their name, in any case; TEXT$ ends the name
+  --filter TEXT   only scenarios with TEXT in their name, in any case; a last $ marks the end of
+                  the name (through make, write it as $$)
   --quick         fewer rounds and smaller sizes: a rough answer
   --rounds N      rounds for each table
   --loop SECONDS  run each scenario of the CPU tables alone for so long, for a profiler
