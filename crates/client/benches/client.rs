@@ -1,0 +1,307 @@
+//! The client's calls per second, as a share of doing the same without it.
+//!
+//! Each row alternates short rounds of both sides, and gives the median of the pairs' ratios.
+//! A raw command has its key made for it, keeps the `redis` crate's default connection settings,
+//! and leaves its reply unparsed. Words on the command line choose the rows that contain them.
+
+use std::env;
+use std::future::ready;
+use std::hint::black_box;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use ratelimit_client::{Breaker, Leased, Limiter, Pool, Retry, Server, limit_all};
+use ratelimit_harness::{PATIENCE, Port, Server as Redis};
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Cmd, Value, cmd};
+use tokio::sync::Semaphore;
+
+const PAIRS: usize = 31;
+const ROUND: Duration = Duration::from_millis(30);
+const IDS: usize = 10_000;
+/// Never reached, so that every call is allowed.
+const POLICY: &str = "1000000000 3600000 TOKEN";
+const LEASES: &str = "4096 60000 CONCURRENT";
+const POOL_BATCH: usize = 1000;
+
+/// Lives as long as the process, so that calls borrow it without counting references.
+struct Bench {
+    ids: Vec<String>,
+    keys: Vec<Vec<u8>>,
+    connection: MultiplexedConnection,
+    server: Server,
+}
+
+/// One side of a comparison: a call, given its number.
+trait Call: Fn(usize) -> Self::Done + Copy + Send + 'static {
+    type Done: Future<Output = ()> + Send;
+}
+
+impl<C, F> Call for C
+where
+    C: Fn(usize) -> F + Copy + Send + 'static,
+    F: Future<Output = ()> + Send,
+{
+    type Done = F;
+}
+
+fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+impl Bench {
+    async fn new(redis: &Redis) -> Self {
+        // The default timeouts, but long enough for a busy machine.
+        let config = AsyncConnectionConfig::new().set_response_timeout(Some(PATIENCE));
+        let client = redis::Client::open(redis.url()).unwrap();
+        let connection = client.get_multiplexed_async_connection_with_config(&config).await;
+        let ids: Vec<_> = (0..IDS).map(|id| format!("user-{id}")).collect();
+        Self {
+            keys: ids.iter().map(|id| format!("raw:{id}").into()).collect(),
+            ids,
+            connection: connection.unwrap(),
+            server: Server::open(redis.url()).unwrap(),
+        }
+    }
+
+    fn limiter(&self, policy: &str, analytics: bool) -> &'static Limiter {
+        let builder = Limiter::builder("api").policy(policy).analytics(analytics);
+        leak(builder.server(&self.server).deadline(PATIENCE).build().unwrap())
+    }
+
+    fn id(&self, call: usize) -> &str {
+        &self.ids[call % IDS]
+    }
+
+    fn command(&self, name: &str, call: usize, args: &[&str]) -> Cmd {
+        let mut command = cmd(name);
+        command.arg(&self.keys[call % IDS]).arg(args);
+        command
+    }
+
+    async fn send(&self, command: &Cmd) {
+        let reply = command.query_async::<Value>(&mut self.connection.clone()).await;
+        black_box(reply.unwrap());
+    }
+
+    /// A side that sends each of `lines`, with a key after the command's name.
+    fn raw(&'static self, lines: &[&str]) -> impl Call + use<> {
+        let words = |line: &&str| Vec::from_iter(leak(line.to_string()).split(' '));
+        let lines = leak(Vec::from_iter(lines.iter().map(words)));
+        move |call| async move {
+            for words in lines {
+                self.send(&self.command(words[0], call, &words[1..])).await;
+            }
+        }
+    }
+
+    /// Prints a row for each number of tasks.
+    async fn compare(&self, row: Row<'_>, ours: impl Call, theirs: impl Call) {
+        let words: Vec<_> = env::args().skip(1).filter(|arg| !arg.starts_with("--")).collect();
+        if !words.is_empty() && !words.iter().any(|word| row.name.contains(word)) {
+            return;
+        }
+        for &tasks in row.tasks {
+            self.send(&cmd("FLUSHALL")).await;
+            let mut pairs = Vec::new();
+            for pair in 0..=PAIRS {
+                pairs.push(if pair % 2 == 0 {
+                    (round(tasks, ours).await, round(tasks, theirs).await)
+                } else {
+                    let theirs = round(tasks, theirs).await;
+                    (round(tasks, ours).await, theirs)
+                });
+            }
+            // The first pair is the warm-up.
+            let measured = || pairs[1..].iter();
+            let [low, ratio, high] = quartiles(measured().map(|(ours, theirs)| ours / theirs));
+            let rate = quartiles(measured().map(|pair| pair.0))[1] * row.batch as f64;
+            let Row { name, against, .. } = row;
+            println!(
+                "| {name} | {against} | {tasks} | {ratio:.2} | {low:.2} to {high:.2} | {rate:.0} |"
+            );
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Row<'a> {
+    name: &'a str,
+    against: &'a str,
+    tasks: &'a [usize],
+    /// The things that one call does.
+    batch: usize,
+}
+
+fn row<'a>(name: &'a str, against: &'a str) -> Row<'a> {
+    Row { name, against, tasks: &[1, 256], batch: 1 }
+}
+
+/// Calls per second.
+async fn round(tasks: usize, call: impl Call) -> f64 {
+    let start = Instant::now();
+    let workers = (0..tasks).map(|task| {
+        tokio::spawn(async move {
+            let mut calls = 0;
+            while start.elapsed() < ROUND || calls == 0 {
+                call(task + calls * tasks).await;
+                calls += 1;
+            }
+            calls
+        })
+    });
+    let calls: usize = join_all(workers).await.into_iter().map(Result::unwrap).sum();
+    calls as f64 / start.elapsed().as_secs_f64()
+}
+
+fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
+}
+
+/// A side that evaluates some expressions, with `id` bound to each identifier in turn.
+macro_rules! side {
+    ($bench:ident, |$id:pat_param| $($step:expr);+) => {
+        move |call: usize| async move {
+            let $id = $bench.id(call);
+            $(let _ = black_box($step);)+
+        }
+    };
+}
+
+async fn deciding(bench: &'static Bench) {
+    let api = bench.limiter(POLICY, false);
+    let limit = side!(bench, |id| assert!(!api.limit(id).await.unwrap().failover));
+    let raw = bench.raw(&[&format!("RL.LIMIT {POLICY}")]);
+    bench.compare(row("`limit`", "`RL.LIMIT`"), limit, raw).await;
+
+    let ours = side!(bench, |id| api.cost(2).limit(id).await.unwrap());
+    let raw = bench.raw(&[&format!("RL.LIMIT {POLICY} COST 2")]);
+    bench.compare(row("`cost`", "`RL.LIMIT COST`"), ours, raw).await;
+
+    let ours = side!(bench, |id| api.until_ready(id, "1s").await.unwrap());
+    let raw = bench.raw(&[&format!("RL.LIMIT {POLICY} MAXWAIT 1s")]);
+    bench.compare(row("`until_ready`", "`RL.LIMIT MAXWAIT`"), ours, raw).await;
+
+    let ours = side!(bench, |id| api.peek(id).await.unwrap());
+    let raw = bench.raw(&[&format!("RL.BLOCKINFO {POLICY}")]);
+    bench.compare(row("`peek`", "`RL.BLOCKINFO`"), ours, raw).await;
+
+    let ours = side!(bench, |id| limit_all(&[api.on(id), api.on("all")]).await.unwrap());
+    let raw = bench.raw(&[&format!("RL.LIMITALL {POLICY} KEY raw:all {POLICY}")]);
+    bench.compare(row("`limit_all`", "`RL.LIMITALL`"), ours, raw).await;
+
+    let (analysed, policy) = (bench.limiter(POLICY, true), leak(Vec::from_iter(POLICY.split(' '))));
+    let ours = side!(bench, |id| analysed.limit(id).await.unwrap());
+    let raw = move |call| async move {
+        let mut both = redis::pipe();
+        both.add_command(bench.command("RL.LIMIT", call, policy));
+        both.add_command(bench.command("RL.ANALYTICS", call, &[]));
+        black_box(both.query_async::<Value>(&mut bench.connection.clone()).await.unwrap());
+    };
+    bench.compare(row("`limit` with analytics", "a pipeline of both"), ours, raw).await;
+
+    let nowhere = Port::reserve();
+    let down = Limiter::builder("api").policy(POLICY).url(("127.0.0.1", nowhere.number()));
+    let down = leak(down.build().unwrap());
+    let ours = side!(bench, |id| assert!(down.limit(id).await.unwrap().failover));
+    bench.compare(row("The fallback", "`limit` on the server"), ours, limit).await;
+    let flood = side!(bench, |_| down.cost(100_000_000).limit(fastrand::u64(..)).await.unwrap());
+    bench.compare(row("The fallback, flooded", "`limit` on the server"), flood, limit).await;
+}
+
+async fn managing(bench: &'static Bench) {
+    let api = bench.limiter(POLICY, false);
+    let ours = side!(bench, |id| api.charge(id, 2).await.unwrap());
+    let raw = bench.raw(&[&format!("RL.ADJUST {POLICY} BY 2")]);
+    bench.compare(row("`charge`", "`RL.ADJUST`"), ours, raw).await;
+
+    let ours = side!(bench, |id| api.adjust(id, &api.limit(id).await.unwrap(), 0).await.unwrap());
+    let raw =
+        bench.raw(&[&format!("RL.LIMIT {POLICY}"), &format!("RL.ADJUST {POLICY} BY -1 AGO 1")]);
+    bench.compare(row("`limit`, `adjust`", "their two commands"), ours, raw).await;
+
+    let ours = side!(bench, |id| api.analytics(id).await.unwrap());
+    bench.compare(row("`analytics`", "`RL.ANALYTICS`"), ours, bench.raw(&["RL.ANALYTICS"])).await;
+
+    let ours = side!(bench, |id| api.reset(id).await.unwrap());
+    bench.compare(row("`reset`", "`RL.RESET`"), ours, bench.raw(&["RL.RESET"])).await;
+
+    let ours =
+        side!(bench, |id| api.block(id, "1m").await.unwrap(); api.unblock(id).await.unwrap());
+    let raw = bench.raw(&["RL.BLOCK 1m", "RL.UNBLOCK"]);
+    bench.compare(row("`block`, `unblock`", "their two commands"), ours, raw).await;
+
+    let ours = side!(bench, |id| api.set_policy(id, POLICY).await.unwrap();
+        api.get_policy(id).await.unwrap(); api.delete_policy(id).await.unwrap());
+    let raw = bench.raw(&[&format!("RL.SETPOLICY {POLICY}"), "RL.GETPOLICY", "RL.DELPOLICY"]);
+    bench.compare(row("Set, get and delete a policy", "their three commands"), ours, raw).await;
+}
+
+async fn guarding(bench: &'static Bench) {
+    let slots = bench.limiter(LEASES, false);
+    let lease = side!(bench, |id| match slots.lease(id).await.unwrap() {
+        Leased::Held(lease) => lease.release().await.unwrap(),
+        Leased::Denied(decision) => panic!("{decision:?}"),
+    });
+    let raw = bench.raw(&[&format!("RL.LIMIT {LEASES} ID holder"), "RL.RELEASE holder"]);
+    bench.compare(row("`lease`, `release`", "`RL.LIMIT`, `RL.RELEASE`"), lease, raw).await;
+
+    let breaker = Breaker::builder("api").server(&bench.server).deadline(PATIENCE);
+    let breaker = leak(breaker.build().unwrap());
+    let ours = side!(bench, |_| breaker.call(ready(Ok::<_, ()>(1))).await.unwrap());
+    let raw = bench.raw(&["RL.CIRCUIT CHECK", "RL.CIRCUIT SUCCESS"]);
+    bench.compare(row("`Breaker::call`", "`RL.CIRCUIT` twice"), ours, raw).await;
+
+    let retry = leak(Retry::new(5, "1s").unwrap());
+    let ours = side!(bench, |_| retry.plan(black_box(1), "", ""));
+    let raw = side!(bench, |_| bench.send(cmd("RL.BACKOFF").arg((1, 5, "1s"))).await);
+    bench.compare(row("`Retry::plan`", "`RL.BACKOFF`"), ours, raw).await;
+}
+
+async fn pooling(bench: &'static Bench) {
+    let batches = |name, against| Row { tasks: &[1], batch: POOL_BATCH, ..row(name, against) };
+    let through = |pool: &'static Pool<()>| side!(bench, |_| pool.add_all([|| ready(Ok(())); POOL_BATCH]); pool.wait().await);
+    // The pool as one would write it by hand: ten at a time, each running `work`.
+    fn by_hand(work: impl Call) -> impl Call {
+        move |_| async move {
+            let slots = Arc::new(Semaphore::new(10));
+            let tasks = (0..POOL_BATCH).map(|task| {
+                let slots = slots.clone();
+                tokio::spawn(async move {
+                    let _slot = slots.acquire().await.unwrap();
+                    work(task).await;
+                })
+            });
+            for task in Vec::from_iter(tasks) {
+                task.await.unwrap();
+            }
+        }
+    }
+
+    let pool = leak(Pool::builder().build().unwrap());
+    let row = batches("Pool, empty tasks", "`spawn` and a semaphore");
+    bench.compare(row, through(pool), by_hand(|_| ready(()))).await;
+
+    let shared = Pool::builder().shared(&bench.server, "api").deadline(PATIENCE);
+    let raw = bench.raw(&[&format!("RL.LIMIT {LEASES} ID holder"), "RL.RELEASE holder"]);
+    let row = batches("Shared pool, empty tasks", "the same with `RL.LIMIT`, `RL.RELEASE`");
+    bench.compare(row, through(leak(shared.build().unwrap())), by_hand(raw)).await;
+}
+
+/// One thread, so that the client and the server have a core each.
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let redis = Redis::start();
+    let bench = leak(Bench::new(&redis).await);
+    println!(
+        "| Call | Against | Tasks | Ratio of calls per second | Middle half | Calls per second |"
+    );
+    println!("|---|---|--:|--:|--:|--:|");
+    deciding(bench).await;
+    managing(bench).await;
+    guarding(bench).await;
+    pooling(bench).await;
+}

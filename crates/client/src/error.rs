@@ -1,0 +1,93 @@
+//! What can go wrong, sorted into outages and mistakes.
+
+use redis::{ErrorKind, RedisError};
+
+/// The result of a call to this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Only [`Error::Unavailable`] is an outage. The others are mistakes, and never fail over.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A bad duration, rule, URL or other argument.
+    #[error("{0}")]
+    Invalid(String),
+    /// The credentials are wrong or missing.
+    #[error("the server wants other credentials: check the user and password in the URL")]
+    Auth,
+    /// The user's ACL does not allow the command or the key.
+    #[error("no permission: {0}")]
+    Permission(String),
+    /// The server runs without the module.
+    #[error("the server has not loaded the ratelimit module")]
+    MissingModule,
+    /// The key holds something else.
+    #[error("wrong type: {0}")]
+    WrongType(String),
+    /// The key holds damaged state, or that of a newer module.
+    #[error("bad state: {0}")]
+    BadState(String),
+    /// A reply that the module never gives.
+    #[error("unexpected reply: {0}")]
+    Unexpected(String),
+    /// An outage, met by a call that only the server can serve.
+    #[error("the server is unavailable: {0}")]
+    Unavailable(String),
+}
+
+impl Error {
+    pub(crate) fn invalid(message: impl ToString) -> Self {
+        Self::Invalid(message.to_string())
+    }
+
+    pub(crate) fn late() -> Self {
+        Self::Unavailable("no reply within the deadline".to_owned())
+    }
+
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self, Self::Unavailable(_))
+    }
+
+    /// Drops the server's words wherever they may quote a command, which may have been `AUTH`.
+    pub(crate) fn from_redis(error: &RedisError) -> Self {
+        match error.kind() {
+            ErrorKind::AuthenticationFailed => return Self::Auth,
+            ErrorKind::InvalidClientConfig => return Self::invalid(error),
+            ErrorKind::Parse => return Self::Unexpected("not the Redis protocol".to_owned()),
+            _ => {}
+        }
+        let Some(code) = error.code() else {
+            return Self::Unavailable(error.to_string());
+        };
+        let detail = error.detail().unwrap_or_default().to_owned();
+        match code {
+            "NOAUTH" | "WRONGPASS" => Self::Auth,
+            "NOPERM" | "DENIED" => Self::Permission(detail),
+            "WRONGTYPE" => Self::WrongType(detail),
+            "BADSTATE" => Self::BadState(detail),
+            "ERR" if detail.starts_with("unknown command") => Self::MissingModule,
+            "ERR" if detail.starts_with("max number of clients") => Self::Unavailable(detail),
+            "ERR" | "CROSSSLOT" => Self::Invalid(detail),
+            "LOADING" | "READONLY" | "OOM" | "BUSY" | "MISCONF" | "NOREPLICAS" | "MASTERDOWN"
+            | "CLUSTERDOWN" | "TRYAGAIN" => Self::Unavailable(format!("{code} {detail}")),
+            _ => Self::Unexpected(format!("{code} {detail}")),
+        }
+    }
+}
+
+impl From<ratelimit_core::Error> for Error {
+    fn from(error: ratelimit_core::Error) -> Self {
+        match error {
+            ratelimit_core::Error::Invalid(reason) => Self::Invalid(reason.into()),
+            other => Self::Unexpected(other.to_string()),
+        }
+    }
+}
+
+/// Turns an outage into `None`, for a call that can fail over.
+pub(crate) fn unless_outage<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_outage() => Ok(None),
+        result => result.map(Some),
+    }
+}

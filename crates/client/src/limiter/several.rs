@@ -1,0 +1,74 @@
+//! One call charged to several keys, or to none.
+
+use ratelimit_core::bounds::MAX_KEYS;
+use tokio::time::Instant;
+
+use super::{Limiter, on_key};
+use crate::decision::Origin;
+use crate::error::unless_outage;
+use crate::fallback::Local;
+use crate::{Decision, Error, Identifier, Result, reply};
+
+/// One key of a [`limit_all`] call, with its policy and cost. Made by [`Limiter::on`].
+#[derive(Clone, Debug)]
+pub struct Target {
+    limiter: Limiter,
+    key: Vec<u8>,
+}
+
+impl Limiter {
+    /// This limiter's part in a [`limit_all`] call.
+    pub fn on(&self, id: impl Identifier) -> Target {
+        Target { limiter: self.clone(), key: self.key(id) }
+    }
+}
+
+/// Charges every target or none. Returns the decision, and the position of the deciding target.
+///
+/// The limiters share one [`Server`](crate::Server), and the first one's deadline holds.
+/// In a cluster, the identifiers are [`Grouped`](crate::Grouped) in one group.
+pub async fn limit_all(targets: &[Target]) -> Result<(Decision, usize)> {
+    check(targets)?;
+    let requests = targets.iter().map(|target| target.limiter.request_without_lease());
+    let requests = requests.collect::<Result<Vec<_>>>()?;
+    let mut command = on_key("RL.LIMITALL", &targets[0].key);
+    for (position, (target, request)) in targets.iter().zip(&requests).enumerate() {
+        if position > 0 {
+            command.arg("KEY").arg(&target.key);
+        }
+        target.limiter.append(request, &mut command);
+    }
+
+    let sent = Instant::now();
+    let reply = unless_outage(targets[0].limiter.inner.remote.call(&command).await)?;
+    let (decision, position) = match &reply {
+        Some(reply) => reply::decision(reply)?,
+        None => {
+            let calls = targets.iter().map(|each| (&each.limiter.inner.local, &*each.key));
+            Local::decide_all(&calls.collect::<Vec<_>>(), &requests)?
+        }
+    };
+    let deciding = targets.get(position).map(|target| &target.limiter);
+    let deciding = deciding.ok_or_else(|| Error::Unexpected(format!("key {position}")))?;
+    let origin = Origin { sent, ..deciding.origin() };
+    Ok((deciding.decision(decision, reply.is_none(), origin), position))
+}
+
+/// Checked here, so that a mistake is one in an outage too.
+fn check(targets: &[Target]) -> Result<()> {
+    if !(1..=MAX_KEYS).contains(&targets.len()) {
+        return Err(Error::invalid("a call has from 1 to 16 keys"));
+    }
+    let first = &targets[0].limiter.inner.remote;
+    for (position, target) in targets.iter().enumerate() {
+        if !first.shares_server_with(&target.limiter.inner.remote) {
+            return Err(Error::invalid(
+                "the limiters of one call must be built with the same Server",
+            ));
+        }
+        if targets[..position].iter().any(|other| other.key == target.key) {
+            return Err(Error::invalid("a call names each key once"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! Reading the module's replies, in RESP2 or RESP3.
+
+use std::time::UNIX_EPOCH;
+
+use ratelimit_core::bounds::MAX_RULES;
+use ratelimit_core::circuit::{State, Status};
+use ratelimit_core::{Algorithm, Decision, Reason, Report, RuleReport, Wait};
+use redis::{FromRedisValue, Value};
+
+use crate::input::{duration, unless_never};
+use crate::{Analytics, Error, Result};
+
+pub fn plain<T: FromRedisValue>(reply: Value) -> Result<T> {
+    T::from_redis_value(reply).map_err(|error| Error::Unexpected(error.to_string()))
+}
+
+/// The five integers of a decision, and the sixth of `RL.LIMITALL`.
+pub fn decision(reply: &Value) -> Result<(Decision, usize)> {
+    let item = |index| match reply.as_sequence().and_then(|items| items.get(index)) {
+        Some(&Value::Int(number)) => Ok(number),
+        _ => Err(malformed("decision")),
+    };
+    let decision = Decision {
+        allowed: item(0)? == 1,
+        limit: item(1)?.unsigned_abs(),
+        remaining: item(2)?.unsigned_abs(),
+        wait: wait(item(3)?),
+        reset: wait(item(4)?),
+    };
+    Ok((decision, item(5).map_or(0, |index| index as usize)))
+}
+
+pub fn report(reply: &Value) -> Result<Report> {
+    let fields = Fields(reply);
+    let reasons = [Reason::None, Reason::Limit, Reason::Block, Reason::Never];
+    let rules = fields.get("rules").and_then(Value::as_sequence);
+    let rules = rules.ok_or_else(|| malformed("rules"))?.iter();
+    Ok(Report {
+        allowed: fields.int("allowed")? == 1,
+        reason: fields.one_of("reason", &reasons, Reason::name)?,
+        wait: fields.wait("wait_ms")?,
+        block: fields.wait("block_ms")?,
+        strikes: fields.count("strikes")?,
+        now: fields.int("now_ms")?,
+        deciding: fields.int("rule").ok().map(|index| index as usize),
+        rules: rules.take(MAX_RULES).map(rule).collect::<Result<_>>()?,
+    })
+}
+
+fn rule(reply: &Value) -> Result<RuleReport> {
+    let fields = Fields(reply);
+    Ok(RuleReport {
+        algorithm: fields.one_of("algorithm", &Algorithm::ALL, Algorithm::name)?,
+        limit: fields.count("limit")?,
+        window: fields.int("window_ms")?,
+        capacity: fields.count("capacity")?,
+        used: fields.count("used")?,
+        remaining: fields.count("remaining")?,
+        wait: fields.wait("wait_ms")?,
+        next: fields.wait("next_ms")?,
+        reset: fields.wait("reset_ms")?,
+    })
+}
+
+pub fn analytics(reply: &Value) -> Analytics {
+    let fields = Fields(reply);
+    let count = |name| fields.count(name).ok();
+    let time = |name| fields.wait(name).ok().and_then(unless_never);
+    let since = fields.int("since_ms").ok();
+    Analytics {
+        limit: count("limit"),
+        used: count("used"),
+        remaining: count("remaining"),
+        reset: time("reset_ms"),
+        pending: count("pending"),
+        backlog: time("backlog_ms"),
+        allowed_calls: count("allowed_calls"),
+        denied_calls: count("denied_calls"),
+        throughput: count("throughput"),
+        since: since.and_then(|millis| UNIX_EPOCH.checked_add(duration(millis))),
+    }
+}
+
+pub fn circuit(reply: &Value) -> Result<Status> {
+    let fields = Fields(reply);
+    let states = [State::Closed, State::Open, State::HalfOpen];
+    Ok(Status {
+        allowed: fields.int("allowed")? == 1,
+        state: fields.one_of("state", &states, State::name)?,
+        failures: fields.count("failures")?,
+        wait: fields.wait("wait_ms")?,
+    })
+}
+
+pub fn wait(millis: i64) -> Wait {
+    match millis {
+        ..0 => Wait::Never,
+        millis => Wait::For(millis),
+    }
+}
+
+/// A map, read by name since it may gain fields.
+struct Fields<'a>(&'a Value);
+
+impl<'a> Fields<'a> {
+    fn get(&self, name: &str) -> Option<&'a Value> {
+        let mut fields = self.0.as_map_iter()?;
+        fields.find_map(|(field, value)| spells(field, name).then_some(value))
+    }
+
+    fn int(&self, name: &str) -> Result<i64> {
+        match self.get(name) {
+            Some(&Value::Int(number)) => Ok(number),
+            _ => Err(malformed(name)),
+        }
+    }
+
+    fn count(&self, name: &str) -> Result<u64> {
+        self.int(name)?.try_into().map_err(|_| malformed(name))
+    }
+
+    fn wait(&self, name: &str) -> Result<Wait> {
+        self.int(name).map(wait)
+    }
+
+    fn one_of<T: Copy>(&self, name: &str, choices: &[T], word: fn(T) -> &'static str) -> Result<T> {
+        let value = self.get(name).unwrap_or(&Value::Nil);
+        let choice = choices.iter().find(|&&choice| spells(value, word(choice)));
+        choice.copied().ok_or_else(|| malformed(name))
+    }
+}
+
+fn spells(value: &Value, word: &str) -> bool {
+    match value {
+        Value::BulkString(bytes) => bytes == word.as_bytes(),
+        Value::SimpleString(text) => text == word,
+        _ => false,
+    }
+}
+
+fn malformed(what: &str) -> Error {
+    Error::Unexpected(format!("no valid {what}"))
+}

@@ -1,0 +1,120 @@
+//! Where a node's connections come from.
+
+use std::fmt;
+use std::time::Duration;
+
+use futures_util::future::select_ok;
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Client, ConnectionAddr, ConnectionInfo};
+use tokio::time::timeout;
+
+use super::request::{Connection, needs_new_connection, share};
+use crate::{Error, Result};
+
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(super) enum Source {
+    Direct(ConnectionInfo),
+    Sentinel {
+        sentinels: Vec<ConnectionInfo>,
+        name: String,
+        /// Everything but the primary's address.
+        primary: ConnectionInfo,
+    },
+    /// The user's own, which reconnects by itself or not at all.
+    Given(Connection),
+}
+
+/// A harmless write, which a connection must answer in time before calls are trusted to it.
+/// `PING` would not do: a replica answers it, and so does a server whose writes are paused.
+#[derive(Clone, Default)]
+pub(super) struct Probe {
+    /// A key that was really asked for, and so one that the user's ACL allows.
+    pub key: Vec<u8>,
+    pub deadline: Duration,
+}
+
+impl Source {
+    pub async fn connect(&self, probe: &Probe) -> Result<Connection> {
+        match self {
+            Self::Direct(info) => probe.admit(share(dial(info).await?)).await,
+            Self::Given(connection) => probe.admit(connection.clone()).await,
+            Self::Sentinel { sentinels, name, primary } => {
+                // All at once, so that a frozen or outdated Sentinel does not hide the primary.
+                let attempts = sentinels.iter().map(|sentinel| {
+                    Box::pin(async move {
+                        let found = timeout(CONNECT_TIMEOUT, find_primary(sentinel, name)).await;
+                        let (host, port) = found.map_err(|_| Error::late())??;
+                        let connection = dial(&relocate(primary, &host, port)).await?;
+                        probe.admit(share(connection)).await
+                    })
+                });
+                Ok(select_ok(attempts).await?.0)
+            }
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Direct(info) => write!(f, "{}", info.addr()),
+            Self::Sentinel { name, .. } => write!(f, "the primary of {name}"),
+            Self::Given(_) => f.write_str("the given connection"),
+        }
+    }
+}
+
+impl Probe {
+    async fn admit(&self, connection: Connection) -> Result<Connection> {
+        let mut release = redis::cmd("RL.RELEASE");
+        release.arg(&self.key).arg("ratelimit-client-probe");
+        let reply = timeout(self.deadline, connection().req_packed_command(&release)).await;
+        let reply = reply.map_err(|_| Error::late())?;
+        match reply.and_then(|reply| reply.extract_error()) {
+            Err(error) if needs_new_connection(&error) => Err(Error::from_redis(&error)),
+            // Any other error is for each call to meet, and to report.
+            _ => Ok(connection),
+        }
+    }
+}
+
+async fn dial(info: &ConnectionInfo) -> Result<MultiplexedConnection> {
+    // The callers keep the time.
+    let config =
+        AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+    let connection = async {
+        Client::open(info.clone())?.get_multiplexed_async_connection_with_config(&config).await
+    };
+    connection.await.map_err(|error| Error::from_redis(&error))
+}
+
+/// Asked by hand, as the `redis` crate reports a misspelt name just as it does an outage.
+async fn find_primary(sentinel: &ConnectionInfo, name: &str) -> Result<(String, u16)> {
+    let mut question = redis::cmd("SENTINEL");
+    question.arg("GET-MASTER-ADDR-BY-NAME").arg(name);
+    let answer = question.query_async(&mut dial(sentinel).await?).await;
+    let mistake = match answer.map_err(|error| Error::from_redis(&error)) {
+        Ok(Some(address)) => return Ok(address),
+        Ok(None) => format!("knows no primary named {name:?}"),
+        Err(Error::MissingModule) => "is not a Sentinel".to_owned(),
+        Err(error) => return Err(error),
+    };
+    Err(Error::Invalid(format!("{} {mistake}", sentinel.addr())))
+}
+
+/// The same credentials, database and TLS settings at another address.
+/// An empty host is a cluster's way to say "the same host".
+pub(super) fn relocate(info: &ConnectionInfo, new_host: &str, new_port: u16) -> ConnectionInfo {
+    let mut address = info.addr().clone();
+    match &mut address {
+        ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } => {
+            if !new_host.is_empty() {
+                new_host.clone_into(host);
+            }
+            *port = new_port;
+        }
+        _ => address = ConnectionAddr::Tcp(new_host.to_owned(), new_port),
+    }
+    info.clone().set_addr(address)
+}

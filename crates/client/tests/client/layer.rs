@@ -1,0 +1,97 @@
+//! The tower layer, in an axum router.
+
+use std::future::pending;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
+use axum::routing::get;
+use axum::{Extension, Router};
+use ratelimit_client::layer::RateLimitLayer;
+use ratelimit_client::{Decision, Error, Limiter};
+use tower_service::Service;
+
+use crate::support::*;
+
+fn limited(router: Router, limiter: &Limiter) -> Router {
+    router.layer(RateLimitLayer::new(limiter.clone(), |_: &Request| "ann"))
+}
+
+fn app(limiter: &Limiter) -> Router {
+    let hello = async |Extension(decision): Extension<Decision>| assert!(decision.allowed);
+    limited(Router::new().route("/", get(hello)).route("/slow", get(pending::<()>)), limiter)
+}
+
+async fn fetch(app: &Router, path: &str) -> Response {
+    let request = Request::get(path).body(Body::empty()).unwrap();
+    app.clone().call(request).await.unwrap()
+}
+
+/// The status, `RateLimit-Limit`, `-Remaining` and `-Reset`, and `Retry-After`; times in hours.
+async fn summary(app: &Router) -> String {
+    let response = fetch(app, "/").await;
+    let header = |name: &str, unit: u64| match response.headers().get(name) {
+        Some(value) => value.to_str().unwrap().parse::<u64>().unwrap().div_ceil(unit).to_string(),
+        None => "-".to_owned(),
+    };
+    let counts = ["ratelimit-limit", "ratelimit-remaining"].map(|name| header(name, 1));
+    let times = ["ratelimit-reset", "retry-after"].map(|name| header(name, 3600));
+    format!("{} {} {}", response.status().as_u16(), counts.join(" "), times.join(" "))
+}
+
+#[tokio::test]
+async fn it_answers_429_with_headers_on_the_server_and_off_it() {
+    let redis = Redis::start();
+    let limiter = limiter(&open(&redis), "2 6h TOKEN");
+    let app = app(&limiter);
+    let expected = ["200 2 1 3 -", "200 2 0 6 -", "429 2 0 6 3"];
+    assert_eq!([summary(&app).await, summary(&app).await, summary(&app).await], expected);
+    limiter.block_forever("ann").await.unwrap();
+    assert_eq!(summary(&app).await, "429 2 0 - -");
+    drop(redis);
+    assert_eq!([summary(&app).await, summary(&app).await, summary(&app).await], expected);
+}
+
+#[tokio::test]
+async fn the_tighter_of_two_layers_speaks() {
+    let redis = Redis::start();
+    let server = open(&redis);
+    let app = limited(app(&limiter(&server, "1 1h")), &limiter(&server, "9 2h"));
+    assert_eq!([summary(&app).await, summary(&app).await], ["200 1 0 1 -", "429 1 0 1 1"]);
+}
+
+#[tokio::test]
+async fn a_mistake_is_a_500() {
+    let redis = Redis::builder().without_module().start();
+    let response = fetch(&app(&limiter(&open(&redis), "2 1h")), "/").await;
+    assert_eq!(response.status(), 500);
+    assert_eq!(response.extensions().get(), Some(&Error::MissingModule));
+}
+
+#[tokio::test]
+async fn a_queue_is_waited_out() {
+    let redis = Redis::start();
+    let app = app(&limiter(&open(&redis), "10 1s LEAKY"));
+    let start = Instant::now();
+    for _ in 0..4 {
+        assert_eq!(fetch(&app, "/").await.status(), 200);
+    }
+    assert!(start.elapsed() >= Duration::from_millis(299));
+}
+
+#[tokio::test]
+async fn a_slot_is_held_until_the_request_ends() {
+    let redis = Redis::start();
+    let limiter = limiter(&open(&redis), "1 1h CONCURRENT");
+    let app = app(&limiter);
+    let meanwhile = async {
+        eventually("the slot to be taken", async || used(&limiter, "ann").await == 1).await;
+        fetch(&app, "/").await.status()
+    };
+    tokio::select! {
+        _ = fetch(&app, "/slow") => unreachable!(),
+        status = meanwhile => assert_eq!(status, 429),
+    }
+    eventually("the slot to return", async || fetch(&app, "/").await.status() == 200).await;
+}

@@ -1,0 +1,15 @@
+//! The client against real servers.
+
+mod breaker;
+mod calls;
+mod cluster;
+mod fallback;
+#[cfg(feature = "tower")]
+mod layer;
+mod leases;
+mod mistakes;
+mod outages;
+mod pool;
+mod retry;
+mod sentinel;
+mod support;

@@ -1,0 +1,82 @@
+//! What the tests share.
+
+use std::time::{Duration, Instant};
+
+use ratelimit_client::{Decision, Identifier, Lease, Leased, Limiter, LimiterBuilder, Server};
+use ratelimit_harness::Port;
+pub use ratelimit_harness::{PATIENCE, Server as Redis};
+use tokio::time::sleep;
+
+/// For tests that wait a deadline out. A loaded machine may miss it, so they poll for recovery.
+pub const SHORT_DEADLINE: Duration = Duration::from_millis(300);
+
+pub fn open(redis: &Redis) -> Server {
+    Server::open(redis.url()).unwrap()
+}
+
+/// A server that is down: a port of ours on which nothing listens.
+pub fn dead_server() -> (Server, Port) {
+    let port = Port::reserve();
+    (Server::open(("127.0.0.1", port.number())).unwrap(), port)
+}
+
+/// With a deadline that a loaded machine does not miss.
+pub fn builder(server: &Server, policy: &str) -> LimiterBuilder {
+    Limiter::builder("api").policy(policy).server(server).deadline(PATIENCE)
+}
+
+pub fn limiter(server: &Server, policy: &str) -> Limiter {
+    builder(server, policy).build().unwrap()
+}
+
+pub fn impatient_limiter(server: &Server, policy: &str) -> Limiter {
+    builder(server, policy).deadline(SHORT_DEADLINE).build().unwrap()
+}
+
+pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
+    let start = Instant::now();
+    while !condition().await {
+        assert!(start.elapsed() < PATIENCE, "timed out waiting for {what}");
+        sleep(Duration::from_millis(10)).await;
+    }
+}
+
+/// Waits until the server answers for `id`, and charges nothing.
+pub async fn back_on_server(limiter: &Limiter, id: impl Identifier) {
+    let probe = limiter.cost(0);
+    eventually("the server to decide", async || {
+        probe.limit(&id).await.is_ok_and(|decision| !decision.failover)
+    })
+    .await;
+}
+
+/// Makes `calls` calls, and spells each decision: `A`llowed or `D`enied, in lower case if it
+/// failed over.
+pub async fn spell(limiter: &Limiter, id: impl Identifier, calls: usize) -> String {
+    let mut letters = String::new();
+    for _ in 0..calls {
+        letters.push(letter(&limiter.limit(&id).await.unwrap()));
+    }
+    letters
+}
+
+pub fn letter(decision: &Decision) -> char {
+    match (decision.allowed, decision.failover) {
+        (true, false) => 'A',
+        (false, false) => 'D',
+        (true, true) => 'a',
+        (false, true) => 'd',
+    }
+}
+
+pub async fn try_lease(limiter: &Limiter) -> Option<Lease> {
+    match limiter.lease("job").await.unwrap() {
+        Leased::Held(lease) => Some(lease),
+        Leased::Denied(_) => None,
+    }
+}
+
+/// Units in use by the first rule.
+pub async fn used(limiter: &Limiter, id: impl Identifier) -> u64 {
+    limiter.peek(id).await.unwrap().rules[0].used
+}
