@@ -19,7 +19,7 @@ impl InfoSection for Info {
             ]
         };
         NODE.with(|node| {
-            let traffic = &node.traffic;
+            let traffic = node.counter.traffic();
             let totals = figures(traffic.total())
                 .into_iter()
                 .chain([("tracked_keys", traffic.tracked() as u64)])

@@ -1,16 +1,16 @@
 //! What the module keeps in its own memory. All limiter state is in keys instead.
 
 use ratelimit_core::bounds::MAX_KEYS;
-use ratelimit_core::traffic::{HashedKey, Traffic};
+use ratelimit_core::traffic::Counter;
 use ratelimit_core::{Clock, Draft, Error, Millis, Result};
 
-use crate::host::{self, Arg, Context, Global};
+use crate::host::{self, Global};
 
 pub static NODE: Global<Node> = Global::new();
 
 pub struct Node {
     pub allow_now: bool,
-    pub traffic: Traffic,
+    pub counter: Counter,
     /// One for each key of a call, kept so that writing allocates nothing.
     pub drafts: [Draft; MAX_KEYS],
     pub random: fastrand::Rng,
@@ -18,7 +18,7 @@ pub struct Node {
 
 impl Node {
     /// The command's one reading of the clock, with the caller's `NOW` if it gave one.
-    #[inline]
+    #[inline(always)]
     pub fn clock(&self, now: Option<Millis>) -> Result<Clock> {
         match now {
             None => Ok(Clock::real(host::now())),
@@ -26,20 +26,12 @@ impl Node {
             Some(_) => Err(Error::invalid("NOW is refused unless ratelimit.allow-now is yes")),
         }
     }
-
-    /// Prepares to count a call on `key`, fetching the counts while the server finds the key.
-    #[inline]
-    pub fn expect_call<'a>(&self, ctx: &Context, key: &'a Arg) -> HashedKey<'a> {
-        let hashed = self.traffic.hash(ctx.db(), key.as_ref());
-        self.traffic.lines_of(&hashed).into_iter().flatten().for_each(host::prefetch);
-        hashed
-    }
 }
 
 pub fn start() {
     NODE.set(Some(Node {
         allow_now: false,
-        traffic: Traffic::new(host::random_seed(), host::now()),
+        counter: Counter::new(host::random_seed(), host::now()),
         drafts: Default::default(),
         random: fastrand::Rng::with_seed(host::random_seed()),
     }));

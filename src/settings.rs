@@ -24,10 +24,10 @@ pub static SETTINGS: &[Setting] = &[
         default: "65536",
         kind: SettingKind::Count {
             max: 1 << 20,
-            get: || NODE.with(|node| Ok(node.traffic.capacity())),
+            get: || NODE.with(|node| Ok(node.counter.traffic().capacity())),
             set: |keys| {
                 NODE.with(|node| {
-                    node.traffic.set_capacity(keys);
+                    node.counter.traffic().set_capacity(keys);
                     Ok(())
                 })
             },
@@ -39,13 +39,14 @@ pub static SETTINGS: &[Setting] = &[
         kind: SettingKind::Text {
             get: || {
                 NODE.with(|node| {
-                    let prefixes = node.traffic.namespaces().map(|(p, _)| Namespaces::escape(p));
+                    let prefixes =
+                        node.counter.traffic().namespaces().map(|(p, _)| Namespaces::escape(p));
                     Ok(prefixes.collect::<Vec<_>>().join(" "))
                 })
             },
             set: |list| {
                 NODE.with(|node| {
-                    node.traffic.set_namespaces(Namespaces::parse(list)?, host::now());
+                    node.counter.traffic().set_namespaces(Namespaces::parse(list)?, host::now());
                     Ok(())
                 })
             },

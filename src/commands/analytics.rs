@@ -24,9 +24,9 @@ impl Command for Analytics {
         let (key, mut call) = (&args[0], Call::default());
         call.read(Self::words(&args[1..]))?;
         NODE.with(|node| {
-            let (clock, counted) = (node.clock(call.now)?, node.expect_call(ctx, key));
+            let clock = node.clock(call.now)?;
             let occupancy = view(ctx, key, clock, |limiter| limiter.occupancy())?;
-            let traffic = node.traffic.of_key(&counted, clock.real_time());
+            let traffic = node.counter.traffic().of_key(ctx.db(), key.as_ref(), clock.real_time());
             ctx.map(10);
             send_standing(ctx, occupancy.tightest.as_ref());
             ctx.field("pending", occupancy.pending);

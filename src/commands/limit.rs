@@ -53,11 +53,10 @@ pub fn decide<T>(
     call: &Call,
     describe: impl FnOnce(&Limiter, &Verdict) -> Result<T>,
 ) -> Result<T> {
-    let counted = node.expect_call(ctx, key);
     let (allowed, description) = update(ctx, node, key, clock, call, |limiter, call| {
         let verdict = limiter.limit(&call.request())?;
         Ok((verdict.allowed(), describe(limiter, &verdict)?))
     })?;
-    node.traffic.count(&[counted], allowed, clock.real_time());
+    node.counter.count(ctx.db(), &[key], allowed, clock.real_time());
     Ok(description)
 }

@@ -30,7 +30,6 @@ impl Command for LimitAll {
         let whole_call = &calls[calls.len() - 1];
         NODE.with(|node| {
             let clock = node.clock(whole_call.now)?;
-            let counted: PerKey<_> = names.iter().map(|name| node.expect_call(ctx, name)).collect();
             let mut keys = open_all(ctx, &names)?;
             let (mut limiters, mut changed) = (PerKey::new(), PerKey::new());
             for (index, key) in keys.iter().enumerate() {
@@ -52,7 +51,7 @@ impl Command for LimitAll {
             }
             drop(limiters);
             write_all(&mut keys, &node.drafts, &changed)?;
-            node.traffic.count(&counted, verdicts[0].allowed(), clock.real_time());
+            node.counter.count(ctx.db(), &names, verdicts[0].allowed(), clock.real_time());
             answer.send(ctx);
             Ok(())
         })

@@ -39,7 +39,7 @@ impl Command for Reset {
             }
             write_all(&mut keys, &node.drafts, &changed)?;
             for name in &names {
-                node.traffic.forget(&node.traffic.hash(ctx.db(), name.as_ref()));
+                node.counter.traffic().forget(ctx.db(), name.as_ref());
             }
             Ok(())
         })?;

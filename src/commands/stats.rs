@@ -35,7 +35,7 @@ impl Command for Stats {
         }
         let (now, user) = (host::now(), User::current(ctx));
         NODE.with(|node| {
-            let (traffic, random) = (&node.traffic, node.random.u128(..).to_le_bytes());
+            let (traffic, random) = (&*node.counter.traffic(), node.random.u128(..).to_le_bytes());
             let chosen =
                 prefix.map(|prefix| traffic.namespace(prefix).ok_or_else(|| unlisted(prefix)));
             let (position, tally) = chosen.transpose()?.unzip();

@@ -28,13 +28,14 @@ pub fn hold_reply(
     until: Millis,
     reply: impl Fn(&Context, Millis) + 'static,
 ) {
-    // A timeout of zero would be none at all.
-    let timeout = (until - live_time()).max(1);
+    // The server counts from its own reading of the clock. A timeout of zero would be none at all.
+    let time_left = || (until - live_time()).max(1);
     // SAFETY: the context and the key are valid. The server owns the waiter from here on, and
     // hands it to `free_waiter` exactly once, however the wait ends.
     unsafe {
         // Timeouts are checked only when the event loop wakes, so a timer wakes it on time.
-        let timer = api!(RedisModule_CreateTimer)(ctx.0, timeout + 1, Some(wake), ptr::null_mut());
+        let timer =
+            api!(RedisModule_CreateTimer)(ctx.0, time_left() + 1, Some(wake), ptr::null_mut());
         let waiter = Box::into_raw(Box::new(Waiter { timer, reply: Box::new(reply) }));
         // Blocking on the key makes the server redirect the waiter if its slot moves.
         api!(RedisModule_BlockClientOnKeys)(
@@ -42,7 +43,7 @@ pub fn hold_reply(
             Some(keep_waiting),
             Some(time_out),
             Some(free_waiter),
-            timeout,
+            time_left(),
             &mut key.as_ptr(),
             1,
             waiter.cast(),

@@ -28,10 +28,8 @@ impl Context {
         self.flags() & raw::REDISMODULE_CTX_FLAGS_EVICT != 0
     }
 
-    /// An evicting server hovers around `maxmemory`, and makes room by itself.
-    pub(super) fn is_full(&self) -> bool {
-        let (over, evicts) = (raw::REDISMODULE_CTX_FLAGS_OOM, raw::REDISMODULE_CTX_FLAGS_EVICT);
-        self.flags() & (over | evicts) == over
+    pub(super) fn is_over_maxmemory(&self) -> bool {
+        self.flags() & raw::REDISMODULE_CTX_FLAGS_OOM != 0
     }
 
     fn flags(&self) -> u32 {
@@ -69,17 +67,4 @@ pub fn random_seed() -> u64 {
     // SAFETY: the server fills exactly the length given.
     unsafe { api!(RedisModule_GetRandomBytes)(bytes.as_mut_ptr(), bytes.len()) };
     u64::from_ne_bytes(bytes)
-}
-
-/// Starts fetching `value` into the processor's cache.
-#[inline]
-pub fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch changes nothing, and every x86-64 processor has the instruction.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
 }

@@ -1,22 +1,18 @@
 //! Loading, unloading, and the guard that keeps a panic from reaching the server.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_int};
 use std::panic::{self, AssertUnwindSafe};
-use std::{io, ptr};
+use std::ptr;
 
 use ratelimit_core::{Error, Result};
 use redis_module::alloc::RedisAlloc;
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 
-use super::key::REPLICATED_COMMANDS;
-use super::{Arg, Context, ERR, OK, config};
+use super::{Arg, Context, ERR, OK, config, options, replicate, support};
 
 /// Makes the module's memory count towards the server's `used_memory`.
 #[global_allocator]
 static ALLOCATOR: RedisAlloc = RedisAlloc;
-
-/// Without it, Valkey refuses `CLUSTER MIGRATESLOTS`.
-const VALKEY_HANDLES_ATOMIC_SLOT_MIGRATION: c_int = 1 << 5;
 
 /// Exports the two functions that the server looks for.
 macro_rules! module {
@@ -34,10 +30,11 @@ macro_rules! module {
 
         #[allow(unsafe_code)]
         #[unsafe(no_mangle)]
-        extern "C" fn RedisModule_OnUnload(
-            _: *mut redis_module::raw::RedisModuleCtx,
+        unsafe extern "C" fn RedisModule_OnUnload(
+            ctx: *mut redis_module::raw::RedisModuleCtx,
         ) -> std::ffi::c_int {
-            $crate::host::unload($unload)
+            // SAFETY: this is the server's own argument.
+            unsafe { $crate::host::unload($unload, ctx) }
         }
     };
 }
@@ -73,23 +70,36 @@ pub(crate) unsafe fn load(
             Context(ptr::null_mut())
                 .warn(&format!("ratelimit {}", panic.to_string().escape_debug()));
         }));
-        check_server(&ctx)?;
-        set_options(&ctx);
+        support::check_loadable(&ctx)?;
+        options::declare(&ctx);
+        replicate::start();
         start(&ctx, args)
     });
     let Err(error) = loaded else { return OK };
     ctx.warn(&format!("cannot load: {}", config::reason(&error)));
-    unload(stop);
+    free_all(stop);
     ERR
 }
 
-pub(crate) fn unload(stop: fn()) -> c_int {
-    let stopped = guarded(|| {
+/// # Safety
+/// `ctx` must be the one that the server passed to `RedisModule_OnUnload`.
+pub(crate) unsafe fn unload(stop: fn(), ctx: *mut RedisModuleCtx) -> c_int {
+    let ctx = Context(ctx);
+    if let Err(error) = guarded(|| support::check_unloadable(&ctx)) {
+        ctx.warn(&format!("cannot unload: {}", config::reason(&error)));
+        return ERR;
+    }
+    free_all(stop);
+    OK
+}
+
+fn free_all(stop: fn()) {
+    _ = guarded(|| {
         stop();
+        replicate::stop();
         config::forget_shown_text();
         Ok(())
     });
-    if stopped.is_ok() { OK } else { ERR }
 }
 
 /// 1.2.3 is 10203, as `MODULE LIST` shows it.
@@ -104,39 +114,3 @@ const VERSION: c_int = {
         + part(env!("CARGO_PKG_VERSION_MINOR")) * 100
         + part(env!("CARGO_PKG_VERSION_PATCH"))
 };
-
-fn check_server(ctx: &Context) -> Result<()> {
-    // The newest function that is needed.
-    if !has_api(c"RedisModule_LoadConfigs") {
-        return Err(Error::invalid("ratelimit needs Redis 7.0 or later, or Valkey"));
-    }
-    match REPLICATED_COMMANDS.into_iter().find(|command| !has_command(ctx, command)) {
-        Some(command) => Err(Error::invalid(format_args!(
-            "ratelimit replicates its writes with {command:?}, which is renamed or disabled"
-        ))),
-        None => Ok(()),
-    }
-}
-
-fn has_api(name: &CStr) -> bool {
-    let mut function: *mut c_void = ptr::null_mut();
-    // SAFETY: the server writes one pointer to the place given.
-    unsafe { api!(RedisModule_GetApi)(name.as_ptr(), (&raw mut function).cast()) == OK }
-}
-
-/// For a command that needs arguments. Without them it cannot run, and `errno` says why not.
-fn has_command(ctx: &Context, command: &CStr) -> bool {
-    // SAFETY: the context is valid, and an empty format takes no arguments.
-    let reply = unsafe { api!(RedisModule_Call)(ctx.0, command.as_ptr(), c"".as_ptr()) };
-    reply.is_null() && io::Error::last_os_error().kind() != io::ErrorKind::NotFound
-}
-
-fn set_options(ctx: &Context) {
-    let mut options = raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED as c_int
-        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD as c_int;
-    if has_api(c"ValkeyModule_Alloc") {
-        options |= VALKEY_HANDLES_ATOMIC_SLOT_MIGRATION;
-    }
-    // SAFETY: the context is valid.
-    unsafe { api!(RedisModule_SetModuleOptions)(ctx.0, options) }
-}

@@ -20,7 +20,7 @@ impl<T> Global<T> {
     }
 
     /// Fails if another module, or a crash report, calls back into this one in mid-command.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
         match self.0.try_borrow_mut().as_deref_mut() {
             Ok(Some(value)) => work(value),

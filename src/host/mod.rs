@@ -26,14 +26,17 @@ mod entry;
 mod global;
 mod info;
 mod key;
+mod options;
+mod replicate;
 mod reply;
 mod string;
+mod support;
 
 pub use acl::User;
 pub use blocking::hold_reply;
 pub use command::{Access, Command, Declaration, Param, Registration};
 pub use config::{Setting, SettingKind, register_settings};
-pub use context::{Context, now, prefetch, random_seed};
+pub use context::{Context, now, random_seed};
 pub(crate) use entry::{load, module, unload};
 pub use global::Global;
 pub use info::{InfoSection, register_info};
@@ -55,7 +58,7 @@ fn missing_api() -> ! {
 }
 
 /// Turns the status of the server's attempt to do `what` into a result.
-#[inline]
+#[inline(always)]
 fn checked(status: c_int, what: &str) -> Result<()> {
     if status == OK {
         Ok(())

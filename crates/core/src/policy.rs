@@ -55,7 +55,7 @@ impl From<Rule> for Policy {
 
 impl Policy {
     /// A place to build a policy in, which is too large to move about on the hot path.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn empty() -> Self {
         Self { rules: ArrayVec::new(), penalty: None }
     }
@@ -66,7 +66,7 @@ impl Policy {
     }
 
     /// Adds a rule, as `AND` does.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, rule: Rule) -> Result<()> {
         if self.rules.iter().any(|other| other.has_identity_of(&rule)) {
             return Err(Error::invalid(
@@ -115,6 +115,8 @@ impl Policy {
         args
     }
 
+    #[cold]
+    #[inline(never)]
     pub(crate) fn read(&mut self, head: &mut Reader) -> Decoded<()> {
         for _ in 0..head.number(MAX_RULES as u64)? {
             self.add(Rule::read(head)?).map_err(|_| Damaged)?;
@@ -127,6 +129,8 @@ impl Policy {
         intact(!self.rules.is_empty())
     }
 
+    #[cold]
+    #[inline(never)]
     pub(crate) fn write(&self, head: &mut Writer) {
         head.number(self.rules.len() as u64);
         self.rules.iter().for_each(|rule| rule.write(head));

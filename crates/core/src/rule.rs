@@ -66,7 +66,7 @@ const HAS_ALIGN: u64 = 1 << 4;
 
 impl Rule {
     /// A rule of `limit` units per `window`.
-    #[inline]
+    #[inline(always)]
     pub fn new(algorithm: Algorithm, limit: u64, window: Millis) -> Result<Self> {
         if limit > MAX_UNITS {
             return Err(Error::invalid("limit must be from 0 to 10^15"));
@@ -158,7 +158,7 @@ impl Rule {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(head: &mut Reader) -> Decoded<Self> {
         let flags = head.number(HAS_ALIGN | HAS_BURST | ALGORITHM_BITS)?;
         let algorithm = *Algorithm::ALL.get((flags & ALGORITHM_BITS) as usize).ok_or(Damaged)?;
@@ -175,7 +175,7 @@ impl Rule {
         Ok(rule)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(&self, head: &mut Writer) {
         let (has_burst, has_align) = (self.capacity != self.limit, self.shift != 0);
         head.flags(&[

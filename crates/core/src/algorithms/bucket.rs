@@ -62,13 +62,13 @@ impl Bucket {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(head: &mut Reader, rule: &Rule, as_of: Millis) -> Decoded<Self> {
         let level = head.wide_number(level_of(rule, MAX_EXACT))?;
         Ok(Self { level, busy_since: as_of - head.span(MAX_BUSY_SPELL)? })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, head: &mut Writer, as_of: Millis) {
         head.wide_number(self.level);
         head.span((as_of - self.busy_since).min(MAX_BUSY_SPELL));
@@ -84,7 +84,7 @@ fn time_to_drain(rule: &Rule, level: u128) -> Millis {
 }
 
 /// Saturates, and spares everyday levels the much slower 128-bit division.
-#[inline]
+#[inline(always)]
 fn divide_up(dividend: u128, divisor: u64) -> u64 {
     match u64::try_from(dividend) {
         Ok(narrow) => narrow.div_ceil(divisor),

@@ -42,12 +42,12 @@ impl Fixed {
         time >= self.ends_at - rule.window()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(head: &mut Reader, rule: &Rule, as_of: Millis) -> Decoded<Self> {
         Ok(Self { used: head.number(MAX_EXACT)?, ends_at: as_of + head.span(rule.window())? })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, head: &mut Writer, as_of: Millis) {
         head.number(self.used);
         head.span(self.ends_at - as_of);

@@ -41,6 +41,7 @@ struct Extent {
 
 impl<'a> Leases<'a> {
     /// Ends the leases that have expired by `now`, and steps past released ones.
+    #[inline(never)]
     pub fn advance(&mut self, now: Millis) -> Decoded<()> {
         if self.newest.is_none_or(|(_, expires_at)| expires_at <= now) {
             *self = Self::default();
@@ -59,11 +60,13 @@ impl<'a> Leases<'a> {
     }
 
     /// The cost that `id` holds.
+    #[inline(never)]
     pub fn held_by(&self, id: &[u8]) -> Decoded<u64> {
         Ok(self.find(id)?.map_or(0, |record| record.lease.cost))
     }
 
     /// When at most `units` will be held, fewer than now, not counting what `ignored` holds.
+    #[inline(never)]
     pub fn falls_to(&self, units: u64, ignored: Option<&[u8]>) -> Decoded<Millis> {
         let mut left = self.used.saturating_sub(ignored.map_or(Ok(0), |id| self.held_by(id))?);
         for lease in self.held() {
@@ -84,6 +87,7 @@ impl<'a> Leases<'a> {
     }
 
     /// Ends the lease of `id`, and returns it.
+    #[inline(never)]
     pub fn release(&mut self, id: &[u8], now: Millis) -> Decoded<Option<Lease<'a>>> {
         let Some(record) = self.find(id)? else { return Ok(None) };
         self.count_as_ended(&record)?;
@@ -163,6 +167,7 @@ impl<'a> Leases<'a> {
         })
     }
 
+    #[inline(never)]
     pub fn read(frame: &mut Frame<'a>, origin: Millis) -> Decoded<Self> {
         let bytes = frame.table()?;
         let head = &mut frame.head;
@@ -179,6 +184,7 @@ impl<'a> Leases<'a> {
         Ok(Self { table, used, live, ended, oldest, newest, ..Self::default() })
     }
 
+    #[inline(never)]
     pub fn write_body(&mut self, out: &mut Writer, now: Millis) -> Decoded<()> {
         let Table { index, epoch, .. } = self.table;
         let tidy = self.ended <= self.live + SPARE_ENDED && index.can_hold(self.live);
@@ -233,6 +239,7 @@ impl<'a> Leases<'a> {
         Ok(Extent { len, index, epoch, ended: 0, oldest: index.len(), newest })
     }
 
+    #[inline(never)]
     pub fn write_head(&self, head: &mut Writer, now: Millis) {
         let Extent { len, index, epoch, ended, oldest, newest } = self.written;
         let age = (now - epoch) as u64;

@@ -61,7 +61,7 @@ impl<'a> Log<'a> {
     }
 
     /// Forgets the entries made at or before `time`.
-    #[inline]
+    #[inline(always)]
     pub fn drop_through(&mut self, time: Millis) -> Decoded<()> {
         if self.recent.first().is_none_or(|newest| newest.at <= time) {
             *self = Self::default();
@@ -141,24 +141,23 @@ impl<'a> Log<'a> {
         !self.packed.is_empty() || self.recent.len() > 1
     }
 
-    #[inline]
-    pub fn read(frame: &mut Frame<'a>, as_of: Millis, has_body: bool) -> Decoded<Self> {
+    #[inline(always)]
+    pub fn read(&mut self, frame: &mut Frame<'a>, as_of: Millis, has_body: bool) -> Decoded<()> {
         let at = as_of - frame.head.span(MAX_DURATION)?;
         let units = frame.head.number(MAX_EXACT)?;
-        intact(units > 0)?;
-        let mut log = Self { total: units, ..Self::default() };
-        log.recent.push(Entry { at, units });
+        self.recent.push(Entry { at, units });
+        self.total = units;
         if has_body {
-            log.total += frame.head.number(MAX_EXACT - units)?;
+            self.total += frame.head.number(MAX_EXACT - units)?;
             let last = at - frame.head.span(MAX_STRETCH)?;
             let before = last - frame.head.span(MAX_STRETCH)?;
-            log.packed = Packed { entries: Reader(frame.log()?), before, last };
+            self.packed = Packed { entries: Reader(frame.log()?), before, last };
         }
-        Ok(log)
+        intact(units > 0)
     }
 
     /// Writes every entry but the newest, which most charges change and so lives in the head.
-    #[inline]
+    #[inline(always)]
     pub fn write_body(&mut self, out: &mut Writer) {
         out.carry_log(self.packed.entries.0);
         let start = out.position();
@@ -171,7 +170,7 @@ impl<'a> Log<'a> {
         self.written_len = self.packed_len() + out.position() - start;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_head(&self, head: &mut Writer, as_of: Millis) {
         let newest = self.recent[0];
         head.span(as_of - newest.at);
@@ -187,7 +186,7 @@ impl<'a> Log<'a> {
     }
 
     /// The packed entries' `before` and `last`. With none, gaps start from the oldest entry.
-    #[inline]
+    #[inline(always)]
     fn stretch(&self) -> (Millis, Millis) {
         match self.recent.last() {
             Some(oldest) if self.packed.is_empty() => (oldest.at, oldest.at),

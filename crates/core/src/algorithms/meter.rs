@@ -34,7 +34,7 @@ pub(crate) struct Meter<'a> {
 }
 
 impl<'a> Meter<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn unused(rule: Rule, now: Millis, next_turn: Millis) -> Self {
         let (usage, as_of) = match rule.algorithm() {
             Algorithm::Sliding => (Usage::Sliding(Sliding::default()), next_turn),
@@ -53,7 +53,7 @@ impl<'a> Meter<'a> {
         if self.closed { 0 } else { self.rule.capacity() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn in_use(&self) -> bool {
         match &self.usage {
             Usage::Bucket(bucket) => !bucket.is_unused(),
@@ -62,7 +62,7 @@ impl<'a> Meter<'a> {
     }
 
     /// Units in use, rounded up.
-    #[inline]
+    #[inline(always)]
     pub fn used(&self) -> u64 {
         match &self.usage {
             Usage::Sliding(sliding) => sliding.used(),
@@ -73,13 +73,13 @@ impl<'a> Meter<'a> {
     }
 
     /// Whole units left.
-    #[inline]
+    #[inline(always)]
     pub fn left(&self) -> u64 {
         self.capacity().saturating_sub(self.used())
     }
 
     /// Moves on to `now`, on a key whose next free turn is `next_turn`.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, now: Millis, next_turn: Millis) -> Decoded<()> {
         let elapsed = next_turn - self.as_of;
         self.as_of = next_turn;
@@ -96,7 +96,7 @@ impl<'a> Meter<'a> {
     }
 
     /// When `cost` will fit, as if `id` had released its lease. `None` if it fits already.
-    #[inline]
+    #[inline(always)]
     pub fn fits_at(&self, cost: u64, id: Option<&[u8]>) -> Decoded<Option<Millis>> {
         let Some(room) = self.capacity().checked_sub(cost) else { return Ok(Some(NEVER)) };
         Ok(match &self.usage {
@@ -112,7 +112,7 @@ impl<'a> Meter<'a> {
     }
 
     /// When the rule will be wholly unused. `None` if it is already.
-    #[inline]
+    #[inline(always)]
     pub fn unused_at(&self) -> Option<Millis> {
         match &self.usage {
             Usage::Sliding(sliding) => sliding.unused_at(&self.rule),
@@ -127,7 +127,7 @@ impl<'a> Meter<'a> {
     }
 
     /// Charges an admitted call as of `turn`, which the meter has been advanced to.
-    #[inline]
+    #[inline(always)]
     pub fn charge(&mut self, now: Millis, turn: Millis, cost: u64, id: &'a [u8]) -> Decoded<()> {
         if turn > now {
             self.refund_cap.note_turn(match &self.usage {
@@ -151,7 +151,7 @@ impl<'a> Meter<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, at: Millis, units: u64) -> Decoded<()> {
         match &mut self.usage {
             Usage::Sliding(sliding) => sliding.charge(&self.rule, at, units)?,
@@ -192,25 +192,26 @@ impl<'a> Meter<'a> {
         Ok(true)
     }
 
-    /// Reads a meter written at `origin`, on a key whose next free turn was then `next_turn`.
-    #[inline]
-    pub fn read(frame: &mut Frame<'a>, origin: Millis, next_turn: Millis) -> Decoded<Self> {
-        let rule = Rule::read(&mut frame.head)?;
+    /// Reads the usage written at `origin`, on a key whose next free turn was then `next_turn`.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        frame: &mut Frame<'a>,
+        origin: Millis,
+        next_turn: Millis,
+    ) -> Decoded<()> {
+        let rule = &self.rule;
         intact(rule.limit() > 0)?;
-        let usage = match rule.algorithm() {
-            Algorithm::Sliding => Usage::Sliding(Sliding::read(frame, next_turn)?),
-            Algorithm::Fixed => Usage::Fixed(Fixed::read(&mut frame.head, &rule, next_turn)?),
-            Algorithm::Token | Algorithm::Leaky => {
-                Usage::Bucket(Bucket::read(&mut frame.head, &rule, next_turn)?)
-            }
-            Algorithm::Concurrent => Usage::Leases(Leases::read(frame, origin)?),
-        };
-        let refund_cap = if next_turn > origin {
-            RefundCap::read(&mut frame.head, origin)?
-        } else {
-            RefundCap::default()
-        };
-        Ok(Self { rule, closed: false, as_of: next_turn, usage, refund_cap })
+        match &mut self.usage {
+            Usage::Sliding(sliding) => sliding.read(frame, next_turn)?,
+            Usage::Fixed(fixed) => *fixed = Fixed::read(&mut frame.head, rule, next_turn)?,
+            Usage::Bucket(bucket) => *bucket = Bucket::read(&mut frame.head, rule, next_turn)?,
+            Usage::Leases(leases) => *leases = Leases::read(frame, origin)?,
+        }
+        if next_turn > origin {
+            self.refund_cap = RefundCap::read(&mut frame.head, origin)?;
+        }
+        Ok(())
     }
 
     /// Lets refunds reach the units of booked turns that have come by `now`.
@@ -218,7 +219,7 @@ impl<'a> Meter<'a> {
         self.refund_cap.advance(now, booked_until);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_table(&mut self, out: &mut Writer, now: Millis) -> Decoded<()> {
         match &mut self.usage {
             Usage::Leases(leases) => leases.write_body(out, now),
@@ -226,14 +227,14 @@ impl<'a> Meter<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_log(&mut self, out: &mut Writer) {
         if let Usage::Sliding(sliding) = &mut self.usage {
             sliding.write_body(out);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_head(&self, head: &mut Writer, now: Millis, next_turn: Millis) {
         self.rule.write(head);
         match &self.usage {

@@ -38,6 +38,8 @@ impl RefundCap {
         }
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn advance(&mut self, now: Millis, booked_until: Millis) {
         if now >= booked_until {
             *self = Self::default();
@@ -46,11 +48,15 @@ impl RefundCap {
         }
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn read(head: &mut Reader, origin: Millis) -> Decoded<Self> {
         let (earlier, later) = (head.number(MAX_EXACT)?, head.number(MAX_EXACT)?);
         Ok(Self { earlier, later, earlier_until: origin + head.span(MAX_DURATION)? })
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn write(&self, head: &mut Writer, now: Millis) {
         head.number(self.earlier);
         head.number(self.later);

@@ -27,7 +27,7 @@ impl<'a> Sliding<'a> {
         self.log.total
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, rule: &Rule, to: Millis) -> Decoded<()> {
         self.log.drop_through(to - rule.window())
     }
@@ -41,7 +41,7 @@ impl<'a> Sliding<'a> {
         self.log.recent.first().map(|newest| newest.at + rule.window())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn charge(&mut self, rule: &Rule, at: Millis, units: u64) -> Decoded<()> {
         let units = units.min(MAX_EXACT - self.used());
         if units == 0 {
@@ -106,19 +106,19 @@ impl<'a> Sliding<'a> {
         self.log.drop_empty()
     }
 
-    #[inline]
-    pub fn read(frame: &mut Frame<'a>, as_of: Millis) -> Decoded<Self> {
+    #[inline(always)]
+    pub fn read(&mut self, frame: &mut Frame<'a>, as_of: Millis) -> Decoded<()> {
         let shape = frame.head.span(MAX_DURATION)?;
-        let spread = Some(shape / 2 - 1).filter(|&spread| spread >= 0);
-        Ok(Self { log: Log::read(frame, as_of, shape % 2 == 1)?, spread })
+        self.spread = Some(shape / 2 - 1).filter(|&spread| spread >= 0);
+        self.log.read(frame, as_of, shape % 2 == 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_body(&mut self, out: &mut Writer) {
         self.log.write_body(out);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_head(&self, head: &mut Writer, as_of: Millis) {
         let spread = self.spread.map_or(0, |spread| spread + 1);
         head.span(spread * 2 + Millis::from(self.log.has_body()));

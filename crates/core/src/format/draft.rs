@@ -30,7 +30,7 @@ pub enum Lifetime {
 
 impl Lifetime {
     /// The expiry time for a key that now has `current`, which is kept if it will do.
-    #[inline]
+    #[inline(always)]
     pub fn expiry(self, current: Option<Millis>) -> Option<Millis> {
         match self {
             Self::Between { earliest, latest } => {
@@ -93,14 +93,14 @@ impl Draft {
     }
 
     /// Turns the old value, resized to [`Draft::value_len`], into the new one.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&self, value: &mut [u8]) {
         value[self.run()].copy_from_slice(&self.bytes[self.unchanged..]);
         self.patches.iter().for_each(|patch| patch.apply(value));
     }
 
     /// The runs of the new value that a copy of the old one needs, last first.
-    #[inline]
+    #[inline(always)]
     pub fn changed_runs(&self) -> impl Iterator<Item = Range<usize>> {
         let mut patches = self.patches.iter().rev().map(|patch| patch.range()).peekable();
         let mut next = Some(self.run());
@@ -118,7 +118,7 @@ impl Draft {
         self.offset + self.unchanged..self.offset + self.bytes.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn clear(&mut self, lifetime: Lifetime) {
         self.bytes.clear();
         self.patches.clear();
@@ -126,7 +126,7 @@ impl Draft {
     }
 
     /// Logs after the first are copied on every write, but have seldom changed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn skip_unchanged(&mut self, old: &[u8]) {
         // The last byte always counts as changed, so that the run is never empty.
         let (new, _) = self.bytes[..self.bytes.len() - 1].as_chunks::<COMPARED_CHUNK>();

@@ -35,7 +35,7 @@ pub enum Kind {
 
 impl Kind {
     /// The kind that a stored value's tag names.
-    #[inline]
+    #[inline(always)]
     pub fn of(value: &[u8]) -> Result<Self> {
         let format = value.strip_prefix(&MAGIC).ok_or(Error::Foreign)?.first();
         [Self::Limiter, Self::Circuit]
@@ -50,7 +50,7 @@ impl Kind {
 }
 
 /// One byte that exposes most damage to the head, and to the value's length.
-#[inline]
+#[inline(always)]
 fn check_byte(head: &[u8], value_len: usize) -> u8 {
     xxhash_rust::xxh3::xxh3_64_with_seed(head, value_len as u64) as u8
 }

@@ -12,7 +12,7 @@ pub(crate) struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn open(value: &'a [u8], wanted: Kind) -> Result<Self> {
         match Kind::of(value)? {
             kind if kind == wanted => Ok(Self::split(value)?),
@@ -20,7 +20,7 @@ impl<'a> Frame<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn split(value: &'a [u8]) -> Decoded<Self> {
         let (rest, check, head_len) = match without_padding(&value[TAG_LEN..]) {
             [rest @ .., check, len @ ..0x80] => (rest, *check, usize::from(*len)),
@@ -41,14 +41,14 @@ impl<'a> Frame<'a> {
     }
 
     /// The next sliding log, whose length is next in the head. Logs lie at the back.
-    #[inline]
+    #[inline(always)]
     pub fn log(&mut self) -> Decoded<&'a [u8]> {
         let len = self.head.number(self.bodies.len() as u64)? as usize;
         self.bodies.split_off(self.bodies.len() - len..).ok_or(Damaged)
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn without_padding(mut bytes: &[u8]) -> &[u8] {
     while let Some((rest, last)) = bytes.split_last_chunk() {
         match u64::from_le_bytes(*last) {
@@ -79,7 +79,7 @@ impl Reader<'_> {
     }
 
     /// The last number rather than the next.
-    #[inline]
+    #[inline(always)]
     pub fn last_number(&mut self, max: u64) -> Decoded<u64> {
         let (_, earlier) = self.0.split_last().ok_or(Damaged)?;
         let start = earlier.iter().rposition(|&byte| byte < 0x80).map_or(0, |end| end + 1);
@@ -108,7 +108,7 @@ impl Reader<'_> {
         intact(number <= max).map(|()| number)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unix_time(&mut self) -> Decoded<Millis> {
         let mut bytes = [0; 8];
         bytes[..STAMP_LEN].copy_from_slice(self.0.split_off(..STAMP_LEN).ok_or(Damaged)?);

@@ -22,14 +22,14 @@ pub(crate) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(draft: &'a mut Draft, old: &'a [u8], lifetime: Lifetime) -> Self {
         draft.clear(lifetime);
         Self { draft, old, kept: TAG_LEN..TAG_LEN, kept_is_table: false, head_start: 0 }
     }
 
     /// Takes over part of a sliding log from the old value.
-    #[inline]
+    #[inline(always)]
     pub fn carry_log(&mut self, log: &[u8]) {
         match self.place_of(log) {
             Some(place) => self.kept = place,
@@ -50,7 +50,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Where `body`, a part of the old value, lies in it, if it is the first to be written.
-    #[inline]
+    #[inline(always)]
     fn place_of(&self, body: &[u8]) -> Option<Range<usize>> {
         let is_first = self.kept.is_empty() && self.draft.bytes.is_empty();
         (is_first && !body.is_empty()).then(|| {
@@ -68,7 +68,7 @@ impl<'a> Writer<'a> {
         &mut self.draft.bytes[position..]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.draft.bytes.extend_from_slice(bytes);
     }
@@ -120,18 +120,18 @@ impl<'a> Writer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unix_time(&mut self, time: Millis) {
         self.bytes(&time.to_le_bytes()[..STAMP_LEN]);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn begin_head(&mut self) {
         self.head_start = self.position();
     }
 
     /// Closes the head, and settles whether the old value is changed in place or replaced.
-    #[inline]
+    #[inline(always)]
     pub fn finish(mut self, kind: Kind) {
         let head = self.head_start..self.position();
         match head.len() {
@@ -156,7 +156,7 @@ impl<'a> Writer<'a> {
         if self.old.is_empty() { len } else { (len + len.min(MAX_PADDING)) / 8 * 8 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn change_in_place(mut self, end: usize) {
         let old_end = without_padding(self.old).len();
         if old_end > end {
@@ -166,6 +166,8 @@ impl<'a> Writer<'a> {
         self.draft.skip_unchanged(self.old);
     }
 
+    #[cold]
+    #[inline(never)]
     fn replace(self, kind: Kind) {
         let draft = self.draft;
         let kept = self.old.get(self.kept).unwrap_or_default();

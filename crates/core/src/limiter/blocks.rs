@@ -50,6 +50,8 @@ impl Blocks {
     }
 
     /// Starts the penalty for a refusal, if that is an offence. Says whether it was.
+    #[cold]
+    #[inline(never)]
     pub fn punish(&mut self, penalty: Penalty, now: Millis) -> bool {
         if self.quiet || self.until() > now {
             return false;
@@ -80,6 +82,8 @@ impl Blocks {
         *self = Self { operator_until: self.operator_until, quiet: self.quiet, ..Self::default() };
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn read(&mut self, head: &mut Reader, origin: Millis) -> Decoded<()> {
         self.operator_until = match head.span(MAX_DURATION + 1)? {
             0 => NEVER,
@@ -95,6 +99,8 @@ impl Blocks {
         Ok(())
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn write(&self, head: &mut Writer, now: Millis) {
         head.span(if self.is_forever() { 0 } else { (self.operator_until - now).max(0) + 1 });
         head.number(self.strikes);

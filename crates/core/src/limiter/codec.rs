@@ -10,7 +10,7 @@ use crate::bounds::{MAX_DURATION, MAX_RULES};
 use crate::error::{Decoded, intact};
 use crate::format::{Frame, Writer};
 use crate::time::Stamp;
-use crate::{Clock, Draft, Kind, Lifetime, Result};
+use crate::{Clock, Draft, Kind, Lifetime, Result, Rule};
 
 const METER_COUNT: u64 = 0b1111;
 const REPLAYED: u64 = 1 << 4;
@@ -22,7 +22,7 @@ const ALL_FLAGS: u64 = 2 * QUIET - 1;
 
 impl<'a> Limiter<'a> {
     /// Fills a new limiter from a key's bytes (`None` if it does not exist) as of `clock`.
-    #[inline]
+    #[inline(always)]
     pub fn load(&mut self, stored: Option<&'a [u8]>, clock: Clock) -> Result<()> {
         if let Some(stored) = stored {
             self.stored = stored;
@@ -34,7 +34,7 @@ impl<'a> Limiter<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, mut frame: Frame<'a>, clock: Clock) -> Decoded<()> {
         let head = &mut frame.head;
         let flags = head.number(ALL_FLAGS)?;
@@ -54,13 +54,18 @@ impl<'a> Limiter<'a> {
         }
         intact(flags & METER_COUNT <= MAX_RULES as u64)?;
         for _ in 0..flags & METER_COUNT {
-            let mut meter = Meter::read(&mut frame, origin, booked_until)?;
+            let rule = Rule::read(&mut frame.head)?;
+            // Read where it will stay, since a meter is too large to move for nothing.
+            let index = self.meters.len();
+            self.meters.push(Meter::unused(rule, now, booked_until));
+            let meter = &mut self.meters[index];
+            meter.read(&mut frame, origin, booked_until)?;
             meter.advance(now, self.next_turn)?;
             if flags & BOOKED != 0 {
                 meter.pass_turns(now, booked_until);
             }
-            if meter.in_use() {
-                self.meters.push(meter);
+            if !meter.in_use() {
+                self.meters.truncate(index);
             }
         }
         frame.head.finish()
@@ -69,7 +74,7 @@ impl<'a> Limiter<'a> {
     /// Drafts the key's next value, and says whether there is anything to write.
     ///
     /// Read decisions and reports first: this uses the limiter up.
-    #[inline]
+    #[inline(always)]
     pub fn save(&mut self, draft: &mut Draft) -> Result<bool> {
         if self.changed {
             self.write(draft)?;

@@ -76,7 +76,7 @@ impl Verdict {
 
 impl<'a> Limiter<'a> {
     /// Judges a call, and charges it if it is allowed.
-    #[inline]
+    #[inline(always)]
     pub fn limit(&mut self, request: &Request<'a>) -> Result<Verdict> {
         self.prepare(request)?;
         let mut verdict = self.judge(request)?;
@@ -90,7 +90,7 @@ impl<'a> Limiter<'a> {
         Ok(self.judge(request)?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn prepare(&mut self, request: &Request) -> Result<()> {
         if !self.choose_rules(request.policy)? {
             return Err(Error::NoPolicy);
@@ -103,7 +103,7 @@ impl<'a> Limiter<'a> {
 
     /// A cost that fits at some time fits at every later one, so the call passes at the latest
     /// of the times that its rules, the key's bookings and its block each ask for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn judge(&self, request: &Request) -> Decoded<Verdict> {
         let now = self.time.now;
         let patience = request.max_wait.unwrap_or(0);
@@ -149,7 +149,7 @@ impl<'a> Limiter<'a> {
     }
 
     /// Charges an allowed call, or starts the penalty for a refused one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(&mut self, request: &Request<'a>, verdict: &mut Verdict) -> Decoded<()> {
         if verdict.allowed {
             if request.cost > 0 {
@@ -170,7 +170,7 @@ impl<'a> Limiter<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn charge(&mut self, request: &Request<'a>, turn: Millis) -> Decoded<()> {
         let now = self.time.now;
         if turn > self.next_turn {

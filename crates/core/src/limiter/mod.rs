@@ -40,7 +40,7 @@ pub struct Limiter<'a> {
 }
 
 impl Default for Limiter<'_> {
-    #[inline]
+    #[inline(always)]
     fn default() -> Self {
         Self {
             stored: &[],
@@ -59,7 +59,7 @@ impl Default for Limiter<'_> {
 impl<'a> Limiter<'a> {
     /// Goes by the stored policy, else the one `given`, else the rules in use.
     /// Says whether there was a policy.
-    #[inline]
+    #[inline(always)]
     fn choose_rules(&mut self, given: Option<&Policy>) -> Result<bool> {
         let Some(policy) = self.policy.if_any().or(given) else {
             self.chosen.extend(0..self.meters.len() as u8);
@@ -83,7 +83,7 @@ impl<'a> Limiter<'a> {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn chosen_meters(&self) -> impl Iterator<Item = &Meter<'a>> {
         self.chosen.iter().map(|&index| &self.meters[usize::from(index)])
     }

@@ -92,7 +92,7 @@ pub struct Occupancy {
 
 impl Limiter<'_> {
     /// The decision for a verdict of [`Limiter::limit`].
-    #[inline]
+    #[inline(always)]
     pub fn decision(&self, verdict: &Verdict) -> Decision {
         let meter = self.deciding(verdict).and_then(|position| self.chosen_meters().nth(position));
         Decision {
@@ -141,7 +141,7 @@ impl Limiter<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn deciding(&self, verdict: &Verdict) -> Option<usize> {
         match self.chosen.len() {
             1 => Some(0),
@@ -154,12 +154,12 @@ impl Limiter<'_> {
         self.chosen_meters().map(Meter::left).enumerate().min_by_key(|&(_, left)| left)
     }
 
-    #[inline]
+    #[inline(always)]
     fn remaining(&self, meter: &Meter) -> u64 {
         if self.open_at() > self.time.now { 0 } else { meter.left() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn reset_wait(&self, meter: &Meter) -> Wait {
         self.time.until(self.open_at().max(meter.unused_at().unwrap_or(0)))
     }

@@ -27,7 +27,7 @@ pub struct Call<'a> {
 }
 
 impl Default for Call<'_> {
-    #[inline]
+    #[inline(always)]
     fn default() -> Self {
         Self {
             policy: Policy::empty(),
@@ -44,7 +44,7 @@ impl Default for Call<'_> {
 
 impl<'a> Call<'a> {
     /// Fills a new call from the rest of `words`.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, mut words: Words<'a, impl AsRef<[u8]>>) -> Result<()> {
         let is_limit = |word: &[u8]| {
             word.first().is_some_and(u8::is_ascii_digit) || Keyword::recognise(word).is_none()
@@ -99,7 +99,7 @@ impl<'a> Call<'a> {
     }
 
     /// What the call asks of its key.
-    #[inline]
+    #[inline(always)]
     pub fn request(&self) -> Request<'_> {
         Request { policy: self.policy(), cost: self.cost, id: self.id, max_wait: self.max_wait }
     }

@@ -4,7 +4,7 @@
 //! minute, and give months and years a length.
 
 use super::number::{decimal, digits};
-use super::{folded, refusal, trimmed};
+use super::{refusal, spells, trimmed};
 use crate::bounds::MAX_DURATION;
 use crate::{Millis, Result};
 
@@ -15,18 +15,14 @@ const SCALE: u128 = 10u128.pow(PLACES);
 const A_DURATION: &str = "milliseconds, or a duration such as 500ms, 30s, 1.5h or 1h30m";
 
 /// Reads a duration from `shortest` (0 or 1 ms) to 3650 days. An error calls it `name`.
-#[inline]
+#[inline(always)]
 pub fn duration(name: &str, word: &[u8], shortest: Millis) -> Result<Millis> {
-    let text = trimmed(word);
-    let text = text.strip_prefix(b"+").unwrap_or(text);
-    let millis = match digits(text) {
-        Some(millis) => millis,
-        None => with_units(text).map_err(|accepts| refusal(name, accepts, word))?,
-    };
-    if (shortest as u64..=MAX_DURATION as u64).contains(&millis) {
-        Ok(millis as Millis)
-    } else {
-        Err(refusal(name, format_args!("from {shortest} ms to 3650 days"), word))
+    match digits(word).map_or_else(|| typed(word), Ok) {
+        Ok(millis) if (shortest as u64..=MAX_DURATION as u64).contains(&millis) => {
+            Ok(millis as Millis)
+        }
+        Ok(_) => Err(refusal(name, format_args!("from {shortest} ms to 3650 days"), word)),
+        Err(accepts) => Err(refusal(name, accepts, word)),
     }
 }
 
@@ -36,12 +32,18 @@ pub(super) fn is_unit(word: &[u8]) -> bool {
 }
 
 /// Fails with what the argument accepts.
-fn with_units(mut text: &[u8]) -> Result<u64, &'static str> {
+fn typed(word: &[u8]) -> Result<u64, &'static str> {
+    let mut text = trimmed(word);
+    text = text.strip_prefix(b"+").unwrap_or(text);
     let (mut millis, mut fractions) = (0u64, 0u128);
-    loop {
+    for is_first in (0..).map(|part| part == 0) {
         let number = take_while(&mut text, |byte| byte.is_ascii_digit() || *byte == b'.');
         let (whole, fraction) = decimal(number, PLACES).ok_or(A_DURATION)?;
-        let unit = unit_length(take_while(&mut text, u8::is_ascii_alphabetic))?;
+        let unit = match take_while(&mut text, u8::is_ascii_alphabetic) {
+            // Only a whole number that stands alone may leave out its unit.
+            [] if is_first && text.is_empty() && !number.contains(&b'.') => 1,
+            unit => unit_length(unit)?,
+        };
         millis = millis.saturating_add(whole.saturating_mul(unit));
         fractions += u128::from(fraction) * u128::from(unit);
         if text.is_empty() {
@@ -64,19 +66,17 @@ fn take_while<'a>(text: &mut &'a [u8], wanted: impl Fn(&u8) -> bool) -> &'a [u8]
 
 fn unit_length(unit: &[u8]) -> Result<u64, &'static str> {
     macro_rules! is_any {
-        ($unit:ident: $($name:literal)*) => { $($unit == const { folded($name) })||* };
+        ($($name:literal)*) => { $(spells(unit, $name))||* };
     }
-    if unit == b"M" {
-        return Err("unambiguous: M could mean minutes or months, so write m for minutes");
-    }
-    match folded(unit) {
-        u if is_any!(u: b"s" b"sec" b"secs" b"second" b"seconds") => Ok(1000),
-        u if is_any!(u: b"m" b"min" b"mins" b"minute" b"minutes") => Ok(60_000),
-        u if is_any!(u: b"h" b"hr" b"hrs" b"hour" b"hours") => Ok(3_600_000),
-        u if is_any!(u: b"ms" b"msec" b"msecs" b"millis" b"millisecond" b"milliseconds") => Ok(1),
-        u if is_any!(u: b"d" b"day" b"days") => Ok(86_400_000),
-        u if is_any!(u: b"w" b"wk" b"wks" b"week" b"weeks") => Ok(7 * 86_400_000),
-        u if is_any!(u: b"mo" b"mon" b"month" b"months" b"y" b"yr" b"yrs" b"year" b"years") => {
+    match unit {
+        b"M" => Err("unambiguous: M could mean minutes or months, so write m for minutes"),
+        _ if is_any!(b"S" b"SEC" b"SECS" b"SECOND" b"SECONDS") => Ok(1000),
+        _ if is_any!(b"M" b"MIN" b"MINS" b"MINUTE" b"MINUTES") => Ok(60_000),
+        _ if is_any!(b"H" b"HR" b"HRS" b"HOUR" b"HOURS") => Ok(3_600_000),
+        _ if is_any!(b"MS" b"MSEC" b"MSECS" b"MILLIS" b"MILLISECOND" b"MILLISECONDS") => Ok(1),
+        _ if is_any!(b"D" b"DAY" b"DAYS") => Ok(86_400_000),
+        _ if is_any!(b"W" b"WK" b"WKS" b"WEEK" b"WEEKS") => Ok(7 * 86_400_000),
+        _ if is_any!(b"MO" b"MON" b"MONTH" b"MONTHS" b"Y" b"YR" b"YRS" b"YEAR" b"YEARS") => {
             Err("in days or weeks, since months and years have no fixed length")
         }
         _ => Err(A_DURATION),

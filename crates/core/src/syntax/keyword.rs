@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{folded, trimmed};
+use super::{spells, trimmed};
 
 /// What follows a keyword, with the name that `COMMAND DOCS` gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,23 +38,28 @@ macro_rules! keywords {
             }
 
             /// The keyword that `word` spells.
-            #[inline]
+            #[inline(always)]
             pub fn recognise(word: &[u8]) -> Option<Self> {
-                match folded(trimmed(word)) {
-                    $(word if word == const { folded($name.as_bytes()) }
-                        $(|| word == const { folded($alias.as_bytes()) })* => Some(Self::$variant),)*
-                    _ => None,
-                }
+                Self::spelt(word).or_else(|| Self::spelt(trimmed(word)))
+            }
+
+            fn spelt(word: &[u8]) -> Option<Self> {
+                $(if spells(word, $name.as_bytes())
+                    $(|| spells(word, $alias))*
+                {
+                    return Some(Self::$variant);
+                })*
+                None
             }
         }
     };
 }
 
 keywords! {
-    Sliding = "SLIDING" | "sliding-window", Value::None;
-    Fixed = "FIXED" | "fixed-window", Value::None;
-    Token = "TOKEN" | "token-bucket", Value::None;
-    Leaky = "LEAKY" | "leaky-bucket", Value::None;
+    Sliding = "SLIDING" | b"SLIDING-WINDOW", Value::None;
+    Fixed = "FIXED" | b"FIXED-WINDOW", Value::None;
+    Token = "TOKEN" | b"TOKEN-BUCKET", Value::None;
+    Leaky = "LEAKY" | b"LEAKY-BUCKET", Value::None;
     Concurrent = "CONCURRENT", Value::None;
     Burst = "BURST", Value::Integer("n");
     Align = "ALIGN", Value::None;

@@ -40,19 +40,13 @@ fn trimmed(word: &[u8]) -> &[u8] {
     if word.len() <= MAX_WORD_LEN { word.trim_ascii() } else { &[] }
 }
 
-/// Up to 16 ASCII bytes as one number, the same in either case and with `-` or `_`.
-#[inline]
-const fn folded(word: &[u8]) -> u128 {
-    let (mut packed, mut index) = (0, 0);
-    while index < word.len() {
-        let byte = match word[index] {
-            _ if word.len() > 16 => return 0,
-            letter @ (b'a'..=b'z' | b'A'..=b'Z') => letter.to_ascii_uppercase(),
-            b'-' | b'_' => b'-',
-            _ => return 0,
-        };
-        packed = packed << 8 | byte as u128;
-        index += 1;
-    }
-    packed
+/// Whether `word` is `name`, which is in capitals, in either case and with `_` for `-`.
+/// Inlined against a constant, it becomes a test of the length and of a few bytes.
+#[inline(always)]
+fn spells(word: &[u8], name: &[u8]) -> bool {
+    let same = |(&byte, &wanted): (&u8, &u8)| match wanted {
+        b'-' => byte == b'-' || byte == b'_',
+        _ => byte & !0x20 == wanted,
+    };
+    word.len() == name.len() && word.iter().zip(name).all(same)
 }

@@ -1,20 +1,39 @@
 //! Whole numbers and decimals, without floating point.
 
-use super::trimmed;
+use super::{MAX_WORD_LEN, trimmed};
 
 /// The value of a run of decimal digits, unless it is empty or overflows.
-#[inline]
+#[inline(always)]
 pub(super) fn digits(digits: &[u8]) -> Option<u64> {
-    let mut number = (!digits.is_empty()).then_some(0u64)?;
-    for digit in digits.iter().map(|byte| byte.wrapping_sub(b'0')) {
-        number = number.checked_mul(10).filter(|_| digit <= 9)?.checked_add(digit.into())?;
+    // Too few digits to overflow need no checks.
+    if !(1..20).contains(&digits.len()) {
+        return many_digits(digits);
+    }
+    let mut number = 0;
+    for byte in digits {
+        let digit = u64::from(*byte).wrapping_sub(b'0'.into());
+        if digit > 9 {
+            return None;
+        }
+        number = number * 10 + digit;
     }
     Some(number)
 }
 
+#[cold]
+fn many_digits(digits: &[u8]) -> Option<u64> {
+    let plausible = digits.len() <= MAX_WORD_LEN && digits.first()?.is_ascii_digit();
+    plausible.then(|| str::from_utf8(digits).ok()?.parse().ok())?
+}
+
 /// A whole number, perhaps with a sign or with white space around it.
-#[inline]
+#[inline(always)]
 pub(super) fn integer(word: &[u8]) -> Option<i128> {
+    digits(word).map(i128::from).or_else(|| dressed_integer(word))
+}
+
+#[cold]
+fn dressed_integer(word: &[u8]) -> Option<i128> {
     match trimmed(word) {
         [b'-', rest @ ..] => digits(rest).map(|number| -i128::from(number)),
         [b'+', rest @ ..] | rest => digits(rest).map(i128::from),

@@ -17,7 +17,7 @@ pub(super) struct PolicyReader {
 
 impl PolicyReader {
     /// Reads `limit window`.
-    #[inline]
+    #[inline(always)]
     pub fn begin_rule(&mut self, words: &mut Words<impl AsRef<[u8]>>) -> Result<()> {
         self.limit = words.units("limit")?;
         self.window = words.duration("window", 1)?;
@@ -26,7 +26,7 @@ impl PolicyReader {
     }
 
     /// Reads what follows one of [`Keywords::OF_POLICY`].
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         keyword: Keyword,
@@ -55,7 +55,7 @@ impl PolicyReader {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, policy: &mut Policy) -> Result<()> {
         match self.penalty {
             Some(first) => policy.set_penalty(Penalty::new(first, self.upto)?),
@@ -76,7 +76,7 @@ impl PolicyReader {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_rule(&mut self, policy: &mut Policy) -> Result<()> {
         let algorithm = self.algorithm.take().unwrap_or_default();
         let mut rule = Rule::new(algorithm, self.limit, self.window)?;

@@ -31,14 +31,14 @@ impl<'a, A: AsRef<[u8]>> Words<'a, A> {
     }
 
     /// The next word, as the value of the argument `name`.
-    #[inline]
+    #[inline(always)]
     pub fn word(&mut self, name: &str) -> Result<&'a [u8]> {
         let word = self.rest.split_off_first().map(A::as_ref);
         word.ok_or_else(|| Error::invalid(format_args!("{name} is missing its value")))
     }
 
     /// The next keyword, or `None` at the end.
-    #[inline]
+    #[inline(always)]
     pub fn keyword(&mut self) -> Result<Option<Keyword>> {
         let Some(word) = self.rest.split_off_first().map(A::as_ref) else { return Ok(None) };
         match Keyword::recognise(word).filter(|&keyword| self.accepts(keyword)) {
@@ -70,7 +70,7 @@ impl<'a, A: AsRef<[u8]>> Words<'a, A> {
     }
 
     /// A whole number in `range`. An error says that the argument `accepts` that.
-    #[inline]
+    #[inline(always)]
     pub fn integer(
         &mut self,
         name: &str,
@@ -81,7 +81,7 @@ impl<'a, A: AsRef<[u8]>> Words<'a, A> {
         integer(word).filter(|n| range.contains(n)).ok_or_else(|| refusal(name, accepts, word))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn units(&mut self, name: &str) -> Result<u64> {
         Ok(self.integer(name, 0..=MAX_UNITS.into(), "a whole number from 0 to 10^15")? as u64)
     }
@@ -98,7 +98,7 @@ impl<'a, A: AsRef<[u8]>> Words<'a, A> {
         self.unix_time("NOW", "a Unix time in milliseconds, from 0 to 2^47")
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn duration(&mut self, name: &str, shortest: Millis) -> Result<Millis> {
         duration(name, self.word(name)?, shortest)
     }

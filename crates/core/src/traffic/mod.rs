@@ -1,5 +1,6 @@
 //! Who calls, and who is denied: a node's traffic counts.
 
+mod counter;
 mod namespaces;
 mod ring;
 mod table;
@@ -11,15 +12,19 @@ use std::hash::Hasher;
 use foldhash::SharedSeed;
 use foldhash::quality::FoldHasher;
 
+pub use counter::Counter;
 pub use namespaces::Namespaces;
 pub use table::NAME_LEN;
 pub use tally::Tally;
 pub use top::{MAX_TOP, Top};
 
 use crate::Millis;
-use table::Table;
+use table::{Table, Visit};
 
-// A tracked key's namespace is found again from the part of its name that is kept.
+/// How many visits to keys are counted together.
+const BATCH: usize = 64;
+
+// A key's namespace is found from the part of its name that is kept.
 const _: () = assert!(namespaces::MAX_PREFIX_LEN <= NAME_LEN);
 
 /// Calls, by their outcome.
@@ -32,7 +37,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, allowed: bool) {
         self.allowed += u64::from(allowed);
         self.denied += u64::from(!allowed);
@@ -54,15 +59,7 @@ pub struct KeyTraffic<'a> {
     pub since: Millis,
 }
 
-/// A key with its hash worked out.
-#[derive(Clone, Copy, Debug)]
-pub struct HashedKey<'a> {
-    hash: u64,
-    db: i32,
-    name: &'a [u8],
-}
-
-/// Totals, namespaces and per-key counts.
+/// Totals, namespaces and per-key counts, as a [`Counter`] has counted them.
 #[derive(Debug)]
 pub struct Traffic {
     seed: SharedSeed,
@@ -75,9 +72,7 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    /// Counts that begin at `now` and track no key yet. End users choose the keys, so `seed`
-    /// must be secret: it stops them from aiming at one part of the table.
-    pub fn new(seed: u64, now: Millis) -> Self {
+    fn new(seed: u64, now: Millis) -> Self {
         Self {
             seed: SharedSeed::from_u64(seed),
             total: Tally::new(now),
@@ -115,7 +110,7 @@ impl Traffic {
         };
         self.tallies = namespaces.prefixes().iter().map(tally).collect();
         for index in 0..self.table.slots.len() {
-            self.table.slots[index].namespace = namespaces.of(self.table.name(index).0);
+            self.table.slots[index].namespace = namespaces.of(self.table.name(index).kept());
         }
         self.namespaces = namespaces;
     }
@@ -136,52 +131,47 @@ impl Traffic {
         Some((position, &self.tallies[position]))
     }
 
-    /// Prepares the key `name` of database `db` for the calls below.
-    #[inline]
-    pub fn hash<'a>(&self, db: i32, name: &'a [u8]) -> HashedKey<'a> {
-        if self.table.is_off() {
-            return HashedKey { hash: 0, db, name };
+    /// The counts of the key `name` in database `db`, if it is tracked.
+    pub fn of_key(&self, db: i32, name: &[u8], now: Millis) -> Option<KeyTraffic<'_>> {
+        self.table.find(self.hash(db, name)).map(|index| self.table.traffic(index, now))
+    }
+
+    /// Drops the counts of the key `name` in database `db`.
+    pub fn forget(&mut self, db: i32, name: &[u8]) {
+        if let Some(index) = self.table.find(self.hash(db, name)) {
+            self.table.forget(index);
         }
+    }
+
+    #[inline(always)]
+    fn hash(&self, db: i32, name: &[u8]) -> u64 {
         let mut hasher = FoldHasher::with_seed(0, &self.seed);
         hasher.write_i32(db);
         hasher.write(name);
-        HashedKey { hash: hasher.finish(), db, name }
+        hasher.finish()
     }
 
-    /// The memory that counting `key` will read first, for a host that can fetch it early.
-    #[inline]
-    pub fn lines_of(&self, key: &HashedKey) -> Option<[&u32; 2]> {
-        self.table.set_of(key.hash).map(|set| [&set.tags[0], &set.claims[0]])
-    }
-
-    /// Counts one call: once in all, once for each of its keys, and once in each namespace.
-    #[inline]
-    pub fn count(&mut self, keys: &[HashedKey], allowed: bool, now: Millis) {
-        self.total.add(allowed, now);
-        let mut counted = 0u64;
-        for key in keys {
-            let find_namespace = || self.namespaces.of(key.name);
-            let namespace = if self.table.is_off() {
-                find_namespace()
-            } else {
-                self.table.count(key, allowed, now, find_namespace)
-            };
-            if let Some(position) = namespace.filter(|position| counted & 1 << position == 0) {
-                counted |= 1 << position;
-                self.tallies[usize::from(position)].add(allowed, now);
-            }
+    /// Counts the visits of whole calls.
+    fn count(&mut self, visits: &mut [Visit]) {
+        if self.table.is_off() {
+            visits
+                .iter_mut()
+                .for_each(|visit| visit.namespace = self.namespaces.of(visit.name.kept()));
+        } else {
+            self.table.count(visits, &self.namespaces);
         }
-    }
-
-    /// The counts of `key`, if it is tracked.
-    pub fn of_key(&self, key: &HashedKey, now: Millis) -> Option<KeyTraffic<'_>> {
-        self.table.find(key.hash).map(|index| self.table.traffic(index, now))
-    }
-
-    /// Drops the counts of `key`.
-    pub fn forget(&mut self, key: &HashedKey) {
-        if let Some(index) = self.table.find(key.hash) {
-            self.table.forget(index);
+        let mut counted_in = 0u64;
+        for visit in visits {
+            if visit.begins_call {
+                self.total.add(visit.allowed, visit.at);
+                counted_in = 0;
+            }
+            if let Some(position) =
+                visit.namespace.filter(|position| counted_in & 1 << position == 0)
+            {
+                counted_in |= 1 << position;
+                self.tallies[usize::from(position)].add(visit.allowed, visit.at);
+            }
         }
     }
 }

@@ -19,7 +19,7 @@ impl<T: Copy + Default, const N: usize, const TICK: Millis> Default for Ring<T, 
 
 impl<T: Copy + Default, const N: usize, const TICK: Millis> Ring<T, N, TICK> {
     /// The value for the tick that holds `now`. A clock that steps back starts the ring again.
-    #[inline]
+    #[inline(always)]
     pub fn at(&mut self, now: Millis) -> &mut T {
         let tick = Self::tick_of(now);
         if tick != self.latest {

@@ -4,8 +4,12 @@
 //! whose claim ran out first. One call gives no claim, and each further call adds a few seconds,
 //! so one-off keys push out only each other and keys that have gone quiet.
 
+use std::hint::black_box;
+
+use arrayvec::ArrayVec;
+
 use super::ring::Ring;
-use super::{Counts, HashedKey, KeyTraffic};
+use super::{BATCH, Counts, KeyTraffic, Namespaces};
 use crate::Millis;
 
 const WAYS: usize = 16;
@@ -15,14 +19,77 @@ const MAX_CLAIM: i32 = 300_000;
 pub const NAME_LEN: usize = 148;
 const TICKS: usize = 8;
 
+/// The start of a key's name.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(super) struct Name {
+    full_len: u32,
+    bytes: [u8; NAME_LEN],
+}
+
+impl Name {
+    pub const EMPTY: Self = Self { full_len: 0, bytes: [0; NAME_LEN] };
+
+    #[inline(always)]
+    pub fn set(&mut self, kept: &[u8], full_len: usize) {
+        let len = kept.len().min(NAME_LEN);
+        self.bytes[..len].copy_from_slice(&kept[..len]);
+        self.full_len = full_len as u32;
+    }
+
+    pub fn kept(&self) -> &[u8] {
+        &self.bytes[..NAME_LEN.min(self.full_len as usize)]
+    }
+
+    pub fn is_truncated(&self) -> bool {
+        self.full_len as usize > NAME_LEN
+    }
+}
+
+/// One call on one key.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(super) struct Visit {
+    pub hash: u64,
+    pub at: Millis,
+    pub db: i32,
+    pub allowed: bool,
+    /// False for the second and later keys of a call.
+    pub begins_call: bool,
+    pub namespace: Option<u8>,
+    pub name: Name,
+}
+
 /// Two cache lines: all that a search reads.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
-pub(super) struct Set {
+struct Set {
     /// Bits of each key's hash, never zero; zero marks a free way.
-    pub tags: [u32; WAYS],
+    tags: [u32; WAYS],
     /// When each claim runs out, modulo 2^32 ms.
-    pub claims: [u32; WAYS],
+    claims: [u32; WAYS],
+}
+
+impl Set {
+    #[inline(always)]
+    fn way_of(&self, hash: u64) -> Option<usize> {
+        // No early exit, so that all the tags are compared at once.
+        let found = |(way, &held): (usize, &u32)| u32::from(held == tag(hash)) * (way as u32 + 1);
+        (self.tags.iter().enumerate().map(found).sum::<u32>() as usize).checked_sub(1)
+    }
+
+    /// The way that is free, or else whose claim ran out first, among the first `ways`.
+    #[inline(always)]
+    fn weakest(&self, ways: usize, now: u32) -> usize {
+        const FREE: u32 = u32::MAX >> 5;
+        let mut weakest = 0;
+        for way in 0..ways.min(WAYS) {
+            let age = now.wrapping_add(MAX_CLAIM as u32).wrapping_sub(self.claims[way]);
+            let weakness = if self.tags[way] == 0 { FREE } else { age.min(FREE - 1) };
+            weakest = weakest.max((weakness << 4 | way as u32) as i32);
+        }
+        weakest as usize % WAYS
+    }
 }
 
 /// One cache line: all that a call changes.
@@ -38,10 +105,10 @@ pub(super) struct Slot {
 
 /// What is written once, when a key arrives.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 struct Label {
     since: Millis,
-    full_len: u32,
-    name: [u8; NAME_LEN],
+    name: Name,
 }
 
 #[derive(Debug, Default)]
@@ -60,7 +127,7 @@ impl Table {
         Self {
             sets: vec![Set::default(); sets],
             slots: vec![Slot::default(); sets * WAYS],
-            labels: vec![Label { since: 0, full_len: 0, name: [0; NAME_LEN] }; sets * WAYS],
+            labels: vec![Label { since: 0, name: Name::EMPTY }; sets * WAYS],
             ways: keys.min(WAYS),
             tracked: 0,
         }
@@ -70,81 +137,61 @@ impl Table {
         self.sets.is_empty()
     }
 
-    #[inline]
-    pub fn set_of(&self, hash: u64) -> Option<&Set> {
-        self.sets.get(self.set_index(hash))
-    }
-
-    #[inline]
+    #[inline(always)]
     fn set_index(&self, hash: u64) -> usize {
         (((hash >> 32) * self.sets.len() as u64) >> 32) as usize
     }
 
-    /// The slot whose tag matches, though it may be another key's.
-    #[inline]
-    fn candidate(&self, hash: u64) -> Option<usize> {
-        let tags = self.set_of(hash)?.tags.iter().enumerate();
-        // No early exit, so that all the tags are compared at once.
-        let matches = tags.fold(0u32, |bits, (way, &t)| bits | u32::from(t == tag(hash)) << way);
-        (matches != 0).then(|| self.set_index(hash) * WAYS + matches.trailing_zeros() as usize)
-    }
-
     pub fn find(&self, hash: u64) -> Option<usize> {
-        self.candidate(hash).filter(|&index| self.slots[index].check == check(hash))
+        let set = self.set_index(hash);
+        let index = set * WAYS + self.sets.get(set)?.way_of(hash)?;
+        (self.slots[index].check == check(hash)).then_some(index)
     }
 
-    /// Counts a call. A key that is not yet tracked gets the namespace that `namespace` finds.
-    #[inline]
-    pub fn count(
-        &mut self,
-        &HashedKey { hash, db, name }: &HashedKey,
-        allowed: bool,
-        now: Millis,
-        namespace: impl FnOnce() -> Option<u8>,
-    ) -> Option<u8> {
-        let index = match self.candidate(hash) {
-            Some(index) if self.slots[index].check == check(hash) => {
-                let claim = &mut self.sets[index / WAYS].claims[index % WAYS];
-                let left = (claim.wrapping_sub(now as u32) as i32).clamp(0, MAX_CLAIM);
-                *claim = (now as u32).wrapping_add((left + CLAIM_PER_CALL).min(MAX_CLAIM) as u32);
-                index
+    /// Counts a batch of visits, and fills in their namespaces.
+    ///
+    /// The table is too large for the processor's cache. Reading ahead in tight loops makes the
+    /// waits for memory overlap, where call by call they would add up.
+    pub fn count(&mut self, visits: &mut [Visit], namespaces: &Namespaces) {
+        for set in visits.iter().map(|visit| &self.sets[self.set_index(visit.hash)]) {
+            black_box(set.tags[0] ^ set.claims[WAYS - 1]);
+        }
+        let places: ArrayVec<_, BATCH> = visits.iter().map(|visit| self.claim(visit)).collect();
+        for &(index, is_new) in &places {
+            let label = &self.labels[index * usize::from(is_new)];
+            black_box((self.slots[index].check, label.since, label.name.bytes[20]));
+        }
+        for (visit, &(index, is_new)) in visits.iter_mut().zip(&places) {
+            let slot = &mut self.slots[index];
+            if is_new || slot.check != check(visit.hash) {
+                let (label, name) = (&mut self.labels[index], &visit.name);
+                let namespace = namespaces.of(name.kept());
+                *slot =
+                    Slot { check: check(visit.hash), db: visit.db, namespace, ..Slot::default() };
+                label.since = visit.at;
+                label.name.set(name.kept(), name.full_len as usize);
             }
-            same_tag => {
-                let index = same_tag.unwrap_or_else(|| self.weakest(self.set_index(hash), now));
-                self.slots[index] =
-                    Slot { check: check(hash), db, namespace: namespace(), ..Slot::default() };
-                self.label(index, hash, name, now);
-                index
-            }
-        };
-        let slot = &mut self.slots[index];
-        slot.counts.add(allowed);
-        let in_tick = slot.ticks.at(now);
-        *in_tick = in_tick.saturating_add(1);
-        slot.namespace
+            slot.counts.add(visit.allowed);
+            let in_tick = slot.ticks.at(visit.at);
+            *in_tick = in_tick.saturating_add(1);
+            visit.namespace = slot.namespace;
+        }
     }
 
-    /// The slot in a set that is free, or else whose claim ran out first.
-    #[inline]
-    fn weakest(&self, set_index: usize, now: Millis) -> usize {
-        const FREE: u32 = u32::MAX >> 5;
-        let (set, latest) = (&self.sets[set_index], (now as u32).wrapping_add(MAX_CLAIM as u32));
-        let rank = |way: usize| {
-            let age = latest.wrapping_sub(set.claims[way]).min(FREE - 1);
-            let weakness = if set.tags[way] == 0 { FREE } else { age };
-            if way < self.ways { (weakness << 4 | way as u32) as i32 } else { 0 }
-        };
-        set_index * WAYS + (0..WAYS).map(rank).fold(0, i32::max) as usize % WAYS
-    }
-
-    #[inline]
-    fn label(&mut self, index: usize, hash: u64, name: &[u8], now: Millis) {
-        let (set, way) = (&mut self.sets[index / WAYS], index % WAYS);
+    /// Extends the claim of a visit's key, or gives it a way. Returns its slot, and which it was.
+    #[inline(always)]
+    fn claim(&mut self, visit: &Visit) -> (usize, bool) {
+        let (set_index, now) = (self.set_index(visit.hash), visit.at as u32);
+        let set = &mut self.sets[set_index];
+        if let Some(way) = set.way_of(visit.hash) {
+            let left = (set.claims[way].wrapping_sub(now) as i32).clamp(0, MAX_CLAIM);
+            set.claims[way] = now.wrapping_add((left + CLAIM_PER_CALL).min(MAX_CLAIM) as u32);
+            return (set_index * WAYS + way, false);
+        }
+        let way = set.weakest(self.ways, now);
         self.tracked += usize::from(set.tags[way] == 0);
-        (set.tags[way], set.claims[way]) = (tag(hash), now as u32);
-        let (label, kept) = (&mut self.labels[index], name.len().min(NAME_LEN));
-        (label.since, label.full_len) = (now, name.len() as u32);
-        label.name[..kept].copy_from_slice(&name[..kept]);
+        (set.tags[way], set.claims[way]) = (tag(visit.hash), now);
+        (set_index * WAYS + way, true)
     }
 
     pub fn forget(&mut self, index: usize) {
@@ -153,22 +200,18 @@ impl Table {
         self.tracked -= 1;
     }
 
-    /// The kept part of a slot's key, and whether the key is longer.
-    pub fn name(&self, index: usize) -> (&[u8], bool) {
-        let label = &self.labels[index];
-        let full_len = label.full_len as usize;
-        (&label.name[..full_len.min(NAME_LEN)], full_len > NAME_LEN)
+    pub fn name(&self, index: usize) -> &Name {
+        &self.labels[index].name
     }
 
     pub fn traffic(&self, index: usize, now: Millis) -> KeyTraffic<'_> {
-        let (slot, (name, truncated)) = (&self.slots[index], self.name(index));
-        let throughput = slot.ticks.last(TICKS, now).map(|(_, calls)| u64::from(calls)).sum();
+        let (slot, Label { since, name }) = (&self.slots[index], &self.labels[index]);
         KeyTraffic {
-            name,
-            truncated,
+            name: name.kept(),
+            truncated: name.is_truncated(),
             counts: slot.counts,
-            throughput,
-            since: self.labels[index].since,
+            throughput: slot.ticks.last(TICKS, now).map(|(_, calls)| u64::from(calls)).sum(),
+            since: *since,
         }
     }
 }

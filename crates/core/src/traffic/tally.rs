@@ -23,7 +23,7 @@ impl Tally {
         Self { counts: Counts::default(), since, ticks: Ring::default(), minutes: Ring::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, allowed: bool, now: Millis) {
         self.counts.add(allowed);
         self.minutes.at(now).add(allowed);

@@ -65,8 +65,8 @@ impl Traffic {
                 && slot.db == db
                 && namespace.is_none_or(|wanted| slot.namespace == Some(wanted as u8))
             {
-                let (name, truncated) = self.table.name(index);
-                if visible(name, truncated) {
+                let name = self.table.name(index);
+                if visible(name.kept(), name.is_truncated()) {
                     busiest.offer(calls, index);
                     denied.offer(slot.counts.denied, index);
                 }

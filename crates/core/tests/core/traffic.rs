@@ -1,41 +1,39 @@
 //! Traffic counts: which keys stay tracked, and how time moves the figures.
 
 use ratelimit_core::Millis;
-use ratelimit_core::traffic::{Counts, NAME_LEN, Namespaces, Traffic};
+use ratelimit_core::traffic::{Counter, Counts, NAME_LEN, Namespaces};
 
 const START: Millis = 1_800_000_000_000;
 
-fn traffic(capacity: usize) -> Traffic {
-    let mut traffic = Traffic::new(7, START);
-    traffic.set_capacity(capacity);
-    traffic
+fn counter(capacity: usize) -> Counter {
+    let mut counter = Counter::new(7, START);
+    counter.traffic().set_capacity(capacity);
+    counter
 }
 
-fn call(traffic: &mut Traffic, key: impl AsRef<[u8]>, allowed: bool, now: Millis) {
-    let key = traffic.hash(0, key.as_ref());
-    traffic.count(&[key], allowed, now);
-}
-
-fn counts(traffic: &Traffic, key: &str) -> Option<Counts> {
-    traffic.of_key(&traffic.hash(0, key.as_bytes()), START).map(|key| key.counts)
+fn call(counter: &mut Counter, key: impl AsRef<[u8]>, allowed: bool, now: Millis) {
+    counter.count(0, &[key], allowed, now);
 }
 
 #[test]
 fn active_keys_under_half_the_capacity_are_tracked_after_a_flood() {
-    let mut traffic = traffic(8192);
-    (0..100_000).for_each(|n| call(&mut traffic, format!("old:{n}"), true, START + n / 100));
-    (0..4095).for_each(|n| call(&mut traffic, format!("new:{n}"), true, START + 2000 + n / 100));
-    let tracked = (0..4095).filter(|n| counts(&traffic, &format!("new:{n}")).is_some()).count();
+    let mut counter = counter(8192);
+    (0..100_000).for_each(|n| call(&mut counter, format!("old:{n}"), true, START + n / 100));
+    (0..4095).for_each(|n| call(&mut counter, format!("new:{n}"), true, START + 2000 + n / 100));
+    let tracked = (0..4095)
+        .filter(|n| counter.traffic().of_key(0, format!("new:{n}").as_bytes(), START).is_some())
+        .count();
     assert!(tracked * 100 >= 4095 * 99, "{tracked}");
 }
 
 #[test]
 fn a_busy_key_keeps_exact_counts_through_a_flood() {
-    let mut traffic = traffic(4096);
+    let mut counter = counter(4096);
     for n in 0..300_000 {
         let key = if n % 100 == 0 { "busy".to_owned() } else { format!("once:{n}") };
-        call(&mut traffic, key, false, START + n / 100);
+        call(&mut counter, key, false, START + n / 100);
     }
+    let traffic = counter.traffic();
     let top = traffic.top(0, None, 3, START, |_, _| true);
     assert_eq!((top.denied[0].name, top.denied[0].counts.denied), (&b"busy"[..], 3000));
     assert_eq!((traffic.total().counts().denied, traffic.tracked()), (300_000, 4096));
@@ -44,19 +42,20 @@ fn a_busy_key_keeps_exact_counts_through_a_flood() {
 #[test]
 fn a_tiny_table_tracks_no_more_than_it_was_told() {
     for capacity in [0, 1, 5, 16, 40] {
-        let mut traffic = traffic(capacity);
-        (0..1000).for_each(|n| call(&mut traffic, n.to_string(), true, START + n));
-        assert!((capacity / 2..=capacity).contains(&traffic.tracked()), "{capacity}");
+        let mut counter = counter(capacity);
+        (0..1000).for_each(|n| call(&mut counter, n.to_string(), true, START + n));
+        assert!((capacity / 2..=capacity).contains(&counter.traffic().tracked()), "{capacity}");
     }
 }
 
 #[test]
 fn top_lists_are_ordered_and_hold_only_visible_keys_of_the_database() {
-    let mut traffic = traffic(1024);
+    let mut counter = counter(1024);
     for n in 1..=50 {
-        (0..n).for_each(|_| call(&mut traffic, n.to_string(), n > 10, START));
+        (0..n).for_each(|_| call(&mut counter, n.to_string(), n > 10, START));
     }
-    (0..99).for_each(|_| call(&mut traffic, [b'x'; 500], true, START));
+    (0..99).for_each(|_| call(&mut counter, [b'x'; 500], true, START));
+    let traffic = counter.traffic();
     let top = traffic.top(0, None, 3, START, |name, _| name != b"50");
     let busiest: Vec<_> = top.busiest.iter().map(|key| (key.name, key.truncated)).collect();
     assert_eq!(busiest, [(&[b'x'; NAME_LEN][..], true), (b"49", false), (b"48", false)]);
@@ -66,10 +65,11 @@ fn top_lists_are_ordered_and_hold_only_visible_keys_of_the_database() {
 
 #[test]
 fn throughput_covers_a_second_and_history_an_hour() {
-    let mut traffic = traffic(16);
-    (0..3000).for_each(|n| call(&mut traffic, "k", n % 2 == 0, START + n));
+    let mut counter = counter(16);
+    (0..3000).for_each(|n| call(&mut counter, "k", n % 2 == 0, START + n));
+    let traffic = counter.traffic();
     let throughput = |now| {
-        let key = traffic.of_key(&traffic.hash(0, b"k"), now).unwrap();
+        let key = traffic.of_key(0, b"k", now).unwrap();
         (traffic.total().throughput(now), key.throughput)
     };
     assert_eq!(
@@ -86,12 +86,16 @@ fn throughput_covers_a_second_and_history_an_hour() {
 #[test]
 fn a_key_counts_under_its_longest_prefix_even_after_the_list_changes() {
     for capacity in [0, 64] {
-        let mut traffic = traffic(capacity);
+        let mut counter = counter(capacity);
         let keys = ["api:v2:x", "api:v2", "api:", "ap", "a,b:1", "login"];
         let mut totals = |list: &[u8]| {
-            traffic.set_namespaces(Namespaces::parse(list).unwrap(), START);
-            keys.iter().for_each(|key| call(&mut traffic, key, true, START));
-            traffic.namespaces().map(|(_, tally)| tally.counts().allowed).collect::<Vec<_>>()
+            counter.traffic().set_namespaces(Namespaces::parse(list).unwrap(), START);
+            keys.iter().for_each(|key| call(&mut counter, key, true, START));
+            counter
+                .traffic()
+                .namespaces()
+                .map(|(_, tally)| tally.counts().allowed)
+                .collect::<Vec<_>>()
         };
         assert_eq!(totals(b"api:"), [3]);
         assert_eq!(totals(b" api:v2:, api:  a%2Cb: api:"), [1, 5, 1]);
@@ -110,4 +114,15 @@ fn a_prefix_is_shown_as_text_that_reads_back() {
     assert!(
         Namespaces::parse(too_many.as_bytes()).is_err() && Namespaces::parse(&[b'x'; 65]).is_err()
     );
+}
+
+#[test]
+fn a_call_on_several_keys_counts_once_in_all_and_in_each_namespace() {
+    let mut counter = counter(64);
+    counter.traffic().set_namespaces(Namespaces::parse(b"a: b:").unwrap(), START);
+    (0..100).for_each(|_| counter.count(0, &["a:1", "a:2", "b:1"], false, START));
+    let traffic = counter.traffic();
+    let tallies = traffic.namespaces().map(|(_, tally)| tally).chain([traffic.total()]);
+    assert_eq!(tallies.map(|tally| tally.counts().denied).collect::<Vec<_>>(), [100; 3]);
+    assert_eq!(traffic.of_key(0, b"a:2", START).unwrap().counts.denied, 100);
 }

@@ -1,0 +1,128 @@
+//! Sending a write's result to replicas and the AOF, as commands that need no module.
+//!
+//! The command itself is never sent: replayed at another time, it would decide differently.
+//! And nothing is skipped for want of a replica, since a backlog or a migration may be listening.
+
+use std::ffi::CStr;
+
+use ratelimit_core::{Draft, Millis, Result};
+
+use super::string::OwnedString;
+use super::{Arg, Context, Global, checked};
+
+pub(super) const COMMANDS: [&CStr; 4] = [SET, SETRANGE, PEXPIREAT, DEL];
+const SET: &CStr = c"SET";
+const SETRANGE: &CStr = c"SETRANGE";
+const PEXPIREAT: &CStr = c"PEXPIREAT";
+const DEL: &CStr = c"DEL";
+
+/// Up to this length, a whole value costs less to send than a part of it.
+const SHORT_VALUE: usize = 44;
+/// Up to this length, it costs less than a part and a new expiry time.
+const MEDIUM_VALUE: usize = 512;
+/// Runs start at a multiple of this, so that a few ready-made offsets serve every log.
+const OFFSET_STEP: usize = 16;
+const READY_OFFSETS: usize = 128;
+/// A script holds a reference for each write until it ends, and the server's count can overflow.
+const MAX_USES: u32 = 1 << 20;
+
+static READY: Global<ReadyMade> = Global::new();
+
+/// Arguments that are made once, since making one costs about as much as deciding a call.
+struct ReadyMade {
+    keepttl: OwnedString,
+    pxat: OwnedString,
+    offsets: [OwnedString; READY_OFFSETS],
+    uses: u32,
+}
+
+impl ReadyMade {
+    #[cold]
+    fn new() -> Self {
+        let offset =
+            |step| OwnedString::new(itoa::Buffer::new().format(step * OFFSET_STEP).as_bytes());
+        Self {
+            keepttl: OwnedString::new(b"KEEPTTL"),
+            pxat: OwnedString::new(b"PXAT"),
+            offsets: std::array::from_fn(offset),
+            uses: 0,
+        }
+    }
+}
+
+pub(super) fn start() {
+    READY.set(Some(ReadyMade::new()));
+}
+
+pub(super) fn stop() {
+    READY.set(None);
+}
+
+/// Replicates a command whose arguments are each a server string (`s`) or some bytes (`b`).
+macro_rules! send {
+    ($ctx:expr, $command:expr, $($kind:ident $arg:expr),+) => {
+        send!(@gather ($ctx, $command, concat!($(stringify!($kind),)+ "\0")) [] $($kind $arg,)+)
+    };
+    (@gather $call:tt [$($done:tt)*] s $arg:expr, $($rest:tt)*) => {
+        send!(@gather $call [$($done)* $arg.as_ptr(),] $($rest)*)
+    };
+    (@gather $call:tt [$($done:tt)*] b $arg:expr, $($rest:tt)*) => {
+        send!(@gather $call [$($done)* $arg.as_ptr(), $arg.len(),] $($rest)*)
+    };
+    (@gather ($ctx:expr, $command:expr, $format:expr) [$($args:tt)*]) => {{
+        // SAFETY: the format is made from the same list as the arguments.
+        let status = unsafe {
+            api!(RedisModule_Replicate)($ctx.0, $command.as_ptr(), $format.as_ptr().cast(), $($args)*)
+        };
+        checked(status, "replicate the write")
+    }};
+}
+
+/// Replicates `draft`, which has just made `key` hold `value`.
+#[inline(always)]
+pub(super) fn write(
+    ctx: &Context,
+    key: &Arg,
+    value: &[u8],
+    draft: &Draft,
+    old_expiry: Option<Millis>,
+    expiry: Option<Millis>,
+) -> Result<()> {
+    READY.with(|ready| {
+        ready.uses += 1;
+        if ready.uses == MAX_USES {
+            *ready = ReadyMade::new();
+        }
+        let mut digits = itoa::Buffer::new();
+        let whole_up_to = |len| draft.replaces_value() || value.len() <= len;
+        match expiry {
+            _ if expiry == old_expiry && whole_up_to(SHORT_VALUE) => {
+                return send!(ctx, SET, s key, b value, s ready.keepttl);
+            }
+            _ if expiry == old_expiry => {}
+            None => return send!(ctx, SET, s key, b value),
+            Some(at) => {
+                let at = digits.format(at);
+                if whole_up_to(MEDIUM_VALUE) {
+                    return send!(ctx, SET, s key, b value, s ready.pxat, b at);
+                }
+                send!(ctx, PEXPIREAT, s key, b at)?;
+            }
+        }
+        for run in draft.changed_runs() {
+            let step = run.start / OFFSET_STEP;
+            if let Some(offset) = ready.offsets.get(step) {
+                let bytes = &value[step * OFFSET_STEP..run.end];
+                send!(ctx, SETRANGE, s key, s offset, b bytes)?;
+            } else {
+                let (offset, bytes) = (digits.format(run.start), &value[run]);
+                send!(ctx, SETRANGE, s key, b offset, b bytes)?;
+            }
+        }
+        Ok(())
+    })
+}
+
+pub(super) fn deletion(ctx: &Context, key: &Arg) -> Result<()> {
+    send!(ctx, DEL, s key)
+}
