@@ -52,7 +52,7 @@ fn leak<T>(value: T) -> &'static T {
 
 impl Bench {
     async fn new(redis: &Redis) -> Self {
-        // The default timeouts, but long enough for a busy machine.
+        // The crate's default timeout, made long enough for a busy machine.
         let config = AsyncConnectionConfig::new().set_response_timeout(Some(PATIENCE));
         let client = redis::Client::open(redis.url()).unwrap();
         let connection = client.get_multiplexed_async_connection_with_config(&config).await;
@@ -258,7 +258,8 @@ async fn guarding(bench: &'static Bench) {
     let retry = leak(Retry::new(5, "1s").unwrap());
     let ours = side!(bench, |_| retry.plan(black_box(1), "", ""));
     let raw = side!(bench, |_| bench.send(cmd("RL.BACKOFF").arg((1, 5, "1s"))).await);
-    bench.compare(row("`Retry::plan`", "`RL.BACKOFF`"), ours, raw).await;
+    let row = Row { tasks: &[1], ..row("`Retry::plan`", "`RL.BACKOFF`") };
+    bench.compare(row, ours, raw).await;
 }
 
 async fn pooling(bench: &'static Bench) {

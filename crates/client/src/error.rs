@@ -57,7 +57,10 @@ impl Error {
             _ => {}
         }
         let Some(code) = error.code() else {
-            return Self::Unavailable(error.to_string());
+            // Both TLS libraries report a refused certificate as they do a broken connection.
+            let text = error.to_string();
+            let refused = text.to_lowercase().contains("certificate");
+            return if refused { Self::Invalid(text) } else { Self::Unavailable(text) };
         };
         let detail = error.detail().unwrap_or_default().to_owned();
         match code {

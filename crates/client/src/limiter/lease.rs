@@ -13,10 +13,14 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{Limiter, on_key};
-use crate::{Decision, Error, Fallback, Identifier, Report, Result, reply};
+use crate::input::duration;
+use crate::{Decision, Error, Fallback, Identifier, Result, reply};
 
 /// A lease is renewed this many times per window, so it survives a renewal that fails.
 const RENEWALS: u32 = 3;
+/// A stored policy may have another window. A lease that is held this long asks; shorter ones,
+/// which are most, are spared the call.
+const WINDOW_CHECK: Duration = Duration::from_millis(250);
 
 /// The answer to [`Limiter::lease`].
 #[derive(Debug)]
@@ -104,17 +108,17 @@ impl Holder {
         answer: oneshot::Sender<Result<Decision>>,
         held: watch::Sender<bool>,
     ) -> Result<bool> {
-        let report = self.take().await;
-        let decision = report.as_ref().map(|report| report.decision.clone());
+        let decision = self.take().await;
         // A caller who has gone has dropped `held` too.
-        let _ = answer.send(decision.map_err(Error::clone));
-        let report = report?;
-        let Decision { allowed, failover, .. } = report.decision;
+        let _ = answer.send(decision.clone());
+        let Decision { allowed, failover, origin, .. } = decision?;
+        // The fallback may have decided a whole deadline after the call was sent.
+        let taken = if failover { Instant::now() } else { origin.sent };
 
         if allowed {
             tokio::select! {
                 () = held.closed() => {}
-                () = self.renew_until_lost(&report) => {
+                () = self.renew_until_lost(taken, failover) => {
                     held.send_replace(false);
                     held.closed().await;
                 }
@@ -130,25 +134,36 @@ impl Holder {
         Ok(allowed && self.on_server(Step::Release).await?)
     }
 
-    async fn take(&self) -> Result<Report> {
+    async fn take(&self) -> Result<Decision> {
         let request = Request { id: Some(self.id.as_bytes()), ..self.limiter.request()? };
-        // The long reply gives the window even if it is a stored policy's.
-        self.limiter.explain(&self.key, &request).await
+        self.limiter.decide(&self.key, &request).await
     }
 
-    async fn renew_until_lost(&self, report: &Report) {
-        let Decision { failover, origin, .. } = &report.decision;
-        let is_lease = |rule: &&crate::RuleReport| rule.algorithm == Algorithm::Concurrent;
-        let window = report.rules.iter().filter(is_lease).map(|rule| rule.window);
-        let failed_open = *failover && self.limiter.inner.local.mode() == Fallback::Open;
-        let Some(window) = window.min().filter(|_| origin.cost > 0 && !failed_open) else {
-            // Nothing is held, so nothing can be lost.
+    /// How long the lease lasts without a renewal, or `None` if nothing is held.
+    async fn window(&self, taken: Instant, failover: bool) -> Option<Duration> {
+        let limiter = &self.limiter;
+        if limiter.cost == 0 || (failover && limiter.inner.local.mode() == Fallback::Open) {
+            return None;
+        }
+        let rules = limiter.policy().rules().iter();
+        let own = shortest_lease(rules.map(|rule| (rule.algorithm(), duration(rule.window()))))?;
+        if failover {
+            return Some(own);
+        }
+        sleep_until(taken + (own / RENEWALS).min(WINDOW_CHECK)).await;
+        match timeout_at(taken + own, Box::pin(limiter.peek_key(&self.key))).await {
+            Ok(Ok(report)) => {
+                shortest_lease(report.rules.iter().map(|rule| (rule.algorithm, rule.window)))
+            }
+            _ => Some(own),
+        }
+    }
+
+    async fn renew_until_lost(&self, taken: Instant, failover: bool) {
+        let Some(window) = self.window(taken, failover).await else {
             return pending().await;
         };
-
-        // The fallback may have decided a whole deadline after the call was sent.
-        let mut tried = if *failover { Instant::now() } else { origin.sent };
-        let mut expires = tried + window;
+        let (mut tried, mut expires) = (taken, taken + window);
         loop {
             sleep_until(tried + (window / RENEWALS).max(Duration::from_millis(1))).await;
             tried = Instant::now();
@@ -180,6 +195,11 @@ impl Holder {
             Step::Release => limiter.release(self.id.as_bytes()),
         })
     }
+}
+
+fn shortest_lease(rules: impl Iterator<Item = (Algorithm, Duration)>) -> Option<Duration> {
+    let leases = rules.filter(|&(algorithm, _)| algorithm == Algorithm::Concurrent);
+    leases.map(|(_, window)| window).min()
 }
 
 /// 128 bits from the operating system's seed: two holders with one ID would share a slot.

@@ -74,14 +74,18 @@ impl Limiter {
 
     /// Says what [`limit`](Self::limit) would decide and why, and charges nothing.
     pub async fn peek(&self, id: impl Identifier) -> Result<Report> {
-        let (key, request) = (self.key(id), self.request()?);
+        self.peek_key(&self.key(id)).await
+    }
+
+    async fn peek_key(&self, key: &[u8]) -> Result<Report> {
+        let request = self.request()?;
         let mut origin = self.origin();
         origin.cost = 0;
-        let command = self.command("RL.BLOCKINFO", &key, &request);
+        let command = self.command("RL.BLOCKINFO", key, &request);
         let reply = unless_outage(self.inner.remote.call(&command).await)?;
         let report = match &reply {
             Some(reply) => reply::report(reply)?,
-            None => self.inner.local.peek(&key, &request)?,
+            None => self.inner.local.peek(key, &request)?,
         };
         Ok(Report::new(&report, reply.is_none(), origin))
     }

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use redis::RedisError;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::request::{Connection, Failure, Replies, Request, needs_new_connection};
@@ -74,6 +75,10 @@ impl Node {
             // Boxed to keep this rare path out of every call's future.
             None => Box::pin(self.wait_for_connection(request.key, deadline)).await,
         };
+        if connection.is_err() {
+            // A loop of calls that all fail at once must still let the background task run.
+            consume_budget().await;
+        }
         let connection = connection.map_err(Failure::NotApplied)?;
         match timeout_at(deadline.at, request.send(&connection)).await {
             Ok(Ok(replies)) => Ok(replies),

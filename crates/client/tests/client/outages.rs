@@ -112,6 +112,19 @@ async fn it_starts_without_a_server_and_connects_with_no_call_to_prompt_it() {
 }
 
 #[tokio::test]
+async fn a_tight_loop_on_one_thread_gets_back_to_the_server() {
+    let mut redis = Redis::start();
+    redis.kill();
+    let limiter = limiter(&open(&redis), "2 1h");
+    assert_eq!(spell(&limiter, "ann", 1).await, "a");
+    redis.restart();
+    let start = Instant::now();
+    while limiter.limit("ann").await.unwrap().failover {
+        assert!(start.elapsed() < PATIENCE);
+    }
+}
+
+#[tokio::test]
 async fn paused_writes_do_not_make_each_call_wait() {
     let redis = Redis::start();
     let limiter = impatient_limiter(&open(&redis), "2 1h");
