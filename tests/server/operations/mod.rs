@@ -1,1 +1,17 @@
-//! The module in production: replicas, crashes, failover, upgrades and bad input.
+//! What an operator relies on: replicas, crashes, failover, Cluster, upgrades and bad input.
+
+mod acl;
+mod bad_input;
+mod cluster;
+mod contents;
+mod crashes;
+mod failover;
+mod fixtures;
+mod generator;
+mod keyspace;
+mod maxmemory;
+mod replicas;
+mod soak;
+mod traffic;
+mod transactions;
+mod upgrades;

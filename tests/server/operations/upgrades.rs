@@ -1,0 +1,144 @@
+//! Replacing the module on a live server, and servers that it refuses.
+
+use ratelimit_harness::{Client, Reply, Server, module, server_release, wait_until};
+
+use super::contents::{Contents, check_every_kind, store_every_kind};
+use super::generator::Generator;
+
+/// The steps of `docs/operations.md`. Connections that outlive a module's commands point at
+/// freed memory, so the others are closed first.
+fn reload_steps() -> [String; 4] {
+    [
+        "CLIENT KILL TYPE normal".into(),
+        "CLIENT KILL TYPE pubsub".into(),
+        "MODULE UNLOAD ratelimit".into(),
+        format!("MODULE LOAD '{}' allow-now yes namespaces key", module().display()),
+    ]
+}
+
+fn transaction(client: &mut Client, steps: &[String]) -> Reply {
+    client.check("MULTI", "OK");
+    client.pipeline(steps);
+    client.run("EXEC")
+}
+
+#[track_caller]
+pub fn reload(client: &mut Client) {
+    let replies = transaction(client, &reload_steps());
+    assert!(replies.matches("* * OK OK"), "{replies}");
+}
+
+#[test]
+fn a_reload_keeps_every_key_and_its_meaning() {
+    let server = Server::start();
+    let mut client = server.client();
+    store_every_kind(&mut client);
+    Generator::new(30).run_valid(&mut client, 2000);
+    let before = Contents::of(&mut client);
+    reload(&mut client);
+    before.check_held_by(&mut client);
+    client.check("RL.STATS", "allowed_calls=0");
+    check_every_kind(&mut client);
+}
+
+#[test]
+fn a_reload_is_safe_beside_an_open_transaction_and_keeps_replicas_attached() {
+    let primary = Server::start();
+    let replica = Server::builder().start_replica_of(&primary);
+    let (mut operator, mut caller) = (primary.client(), primary.client());
+    caller.script("RL.LIMIT k 5 1h -> 1 5 4 0 * \n MULTI -> OK \n RL.LIMIT k 5 1h -> QUEUED");
+    reload(&mut operator);
+    assert!(caller.try_run("EXEC").is_err());
+    assert!(!operator.run("CLIENT LIST").text().contains("cmd=rl."));
+    operator.check("RL.LIMIT k 5 1h", "1 5 3 0 *");
+    replica.catch_up_with(&primary);
+    replica.client().check("RL.BLOCKINFO k", "used=2");
+    assert_eq!(operator.info_int("sync_full"), 1);
+}
+
+/// Redis would end on an assertion. Valkey refuses by itself.
+#[test]
+fn unloading_is_refused_while_an_acl_rule_names_a_command() {
+    let server = Server::start();
+    for rules in ["+RL.LIMIT", "+@all -rl.reset", "(+rl.limit ~a:*)"] {
+        server.client().script(format!(
+            "ACL SETUSER user reset {rules} -> OK
+            MODULE UNLOAD ratelimit -> ERR
+            RL.LIMIT k 5 1h -> 1 5 * 0 *"
+        ));
+    }
+    let mut client = server.client();
+    assert!(client.is_valkey() || server.log().contains("an ACL rule names"));
+
+    let mut steps = vec!["ACL SETUSER user -@all clearselectors".to_owned()];
+    steps.extend(reload_steps());
+    steps.push("ACL SETUSER user ~* +rl.limit".into());
+    assert!(transaction(&mut client, &steps).matches("OK * * OK OK OK"));
+    client.check("ACL DRYRUN user RL.LIMIT k 5 1h", "OK");
+}
+
+#[test]
+fn a_reload_that_finds_a_waiter_is_refused_and_works_the_next_time() {
+    let server = Server::start();
+    let (mut operator, mut waiter) = (server.client(), server.client());
+    waiter.check("RL.LIMIT k 1 1h", "1 1 0 0 *");
+    waiter.send("RL.WAIT k 1 1h MAXWAIT 2h");
+    wait_until("the waiter to block", || operator.info_int("blocked_clients") == 1);
+    assert!(transaction(&mut operator, &reload_steps()).matches("* * ERR ERR"));
+    reload(&mut operator);
+    assert!(operator.run("RL.ANALYTICS k")["backlog_ms"].int() > 0);
+}
+
+#[test]
+fn reloads_leak_no_memory() {
+    const RELOADS: i64 = 40;
+    /// Room for the server's own buffers and tables to settle.
+    const NOISE: i64 = 32 * 1024;
+    let server = Server::builder().args("--latency-tracking no --slowlog-max-len 0").start();
+    let mut client = server.client();
+    let mut memory_after = |reloads| {
+        for _ in 0..reloads {
+            Generator::new(31).run_valid(&mut client, 250);
+            client.check("FLUSHALL SYNC", "OK");
+            reload(&mut client);
+        }
+        // Leaves out this connection's buffers, which come and go.
+        client.check("QUIT", "OK");
+        client = server.client();
+        client.info_int("used_memory")
+    };
+    let (before, after) = (memory_after(2), memory_after(RELOADS));
+    assert!(after - before < NOISE, "from {before} to {after} bytes");
+}
+
+/// If it stayed, loading a new version from the same path would run the old one.
+#[test]
+#[cfg(target_os = "linux")]
+fn the_library_leaves_the_process_when_it_is_unloaded() {
+    let server = Server::start();
+    let is_mapped = || {
+        let maps = std::fs::read_to_string(format!("/proc/{}/maps", server.pid())).unwrap();
+        maps.contains(module().file_name().unwrap().to_str().unwrap())
+    };
+    let mut client = server.client();
+    Generator::new(32).run_valid(&mut client, 2000);
+    assert!(is_mapped());
+    client.check("MODULE UNLOAD ratelimit", "OK");
+    assert!(!is_mapped());
+}
+
+#[test]
+fn redis_6_is_refused_with_the_reason() {
+    let log = Server::builder().binary(server_release("6.2")).try_start().unwrap_err();
+    assert!(log.contains("needs Redis 7.0 or later"), "{log}");
+    assert!(!log.contains("BUG REPORT"), "{log}");
+}
+
+#[test]
+fn a_server_that_could_not_replicate_the_writes_is_refused_with_the_reason() {
+    for command in ["SET", "SETRANGE", "PEXPIREAT", "DEL"] {
+        let renamed = Server::builder().args(&format!("--rename-command {command} hidden"));
+        let log = renamed.try_start().unwrap_err();
+        assert!(log.contains(&format!("\"{command}\", which is renamed")), "{log}");
+    }
+}
