@@ -5,7 +5,7 @@ use ratelimit_core::{Error, Result};
 
 use super::store::update;
 use super::{NOW, POLICY};
-use crate::host::{Access, Arg, Command, Context, Declaration, Param, Reply};
+use crate::host::{Access, Arg, Command, Context, Declaration, Key, Param, Reply};
 use crate::node::NODE;
 
 pub struct Adjust;
@@ -32,7 +32,8 @@ impl Command for Adjust {
             Error::invalid("BY is required: the units to charge, or to refund if negative")
         })?;
         let fewest_left = NODE.with(|node| {
-            update(ctx, node, &args[0], node.clock(call.now)?, &call, |limiter, call| {
+            let clock = node.clock(call.now)?;
+            update(node, &mut Key::for_writing(ctx, &args[0])?, clock, &call, |limiter, call| {
                 limiter.adjust(call.policy(), by, call.ago)
             })
         })?;

@@ -5,7 +5,7 @@ use ratelimit_core::{Clock, Limiter, Result, Verdict};
 
 use super::store::update;
 use super::{COST, ID, NOW, POLICY, VERBOSE};
-use crate::host::{Access, Arg, Command, Context, Declaration, Param, Reply};
+use crate::host::{Access, Arg, Command, Context, Declaration, Key, Param, Reply};
 use crate::node::{NODE, Node};
 
 pub struct Limit;
@@ -28,8 +28,10 @@ impl Command for Limit {
     };
 
     fn run(ctx: &Context, args: &[Arg]) -> Result<()> {
-        let (key, mut call) = (&args[0], Call::default());
+        // Opened first, so that its bytes come from memory while the arguments are read.
+        let (mut key, mut call) = (Key::for_writing(ctx, &args[0]), Call::default());
         call.read(Self::words(&args[1..]))?;
+        let key = key.as_mut().map_err(|error| error.clone())?;
         NODE.with(|node| {
             let clock = node.clock(call.now)?;
             if call.verbose {
@@ -48,15 +50,15 @@ impl Command for Limit {
 pub fn decide<T>(
     ctx: &Context,
     node: &mut Node,
-    key: &Arg,
+    key: &mut Key,
     clock: Clock,
     call: &Call,
     describe: impl FnOnce(&Limiter, &Verdict) -> Result<T>,
 ) -> Result<T> {
-    let (allowed, description) = update(ctx, node, key, clock, call, |limiter, call| {
+    let (allowed, description) = update(node, key, clock, call, |limiter, call| {
         let verdict = limiter.limit(&call.request())?;
         Ok((verdict.allowed(), describe(limiter, &verdict)?))
     })?;
-    node.counter.count(ctx.db(), &[key], allowed, clock.real_time());
+    node.counter.count(ctx.db(), &[key.name()], allowed, clock.real_time());
     Ok(description)
 }

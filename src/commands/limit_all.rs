@@ -1,17 +1,16 @@
 //! `RL.LIMITALL`
 
-use arrayvec::ArrayVec;
 use ratelimit_core::bounds::MAX_KEYS;
 use ratelimit_core::syntax::{Call, key_sections, quoted};
-use ratelimit_core::{Decision, Error, Limiter, Report, Result, decision_of_all, limit_all};
+use ratelimit_core::{
+    Clock, Decision, Draft, Error, Limiter, Report, Result, decision_of_all, limit_all,
+};
 
 use super::replies::send_integers;
-use super::store::{open_all, too_many_keys, write_all};
+use super::store::{PerKey, open_all, too_many_keys, write_all};
 use super::{COST, ID, NOW, POLICY, VERBOSE};
-use crate::host::{Access, Arg, Command, Context, Declaration, Each, Param, Reply};
+use crate::host::{Access, Arg, Command, Context, Declaration, Each, Key, Param, Reply};
 use crate::node::NODE;
-
-type PerKey<T> = ArrayVec<T, MAX_KEYS>;
 
 pub struct LimitAll;
 
@@ -25,37 +24,49 @@ impl Command for LimitAll {
     };
 
     fn run(ctx: &Context, args: &[Arg]) -> Result<()> {
-        let (mut names, mut calls) = (PerKey::new(), PerKey::new());
+        let mut names = PerKey::new();
+        let mut calls = PerKey::new();
         read_sections(args, &mut names, &mut calls)?;
-        let whole_call = &calls[calls.len() - 1];
         NODE.with(|node| {
-            let clock = node.clock(whole_call.now)?;
-            let mut keys = open_all(ctx, &names)?;
-            let (mut limiters, mut changed) = (PerKey::new(), PerKey::new());
-            for (index, key) in keys.iter().enumerate() {
-                limiters.push(Limiter::default());
-                limiters[index].load(key.stored(), clock)?;
-            }
-
-            let requests: PerKey<_> = calls.iter().map(Call::request).collect();
-            let verdicts = limit_all(&mut limiters, &requests)?;
-            let answer = if whole_call.verbose {
-                let reports = limiters.iter().zip(&verdicts).map(|(limiter, v)| limiter.report(v));
-                Answer::Verbose(reports.collect::<Result<_>>()?)
-            } else {
-                Answer::Short(decision_of_all(&limiters, &verdicts))
-            };
-
-            for (limiter, draft) in limiters.iter_mut().zip(&mut node.drafts) {
-                changed.push(limiter.save(draft)?);
-            }
-            drop(limiters);
+            let clock = node.clock(calls[calls.len() - 1].now)?;
+            let mut keys = PerKey::new();
+            open_all(ctx, &names, &mut keys)?;
+            let mut changed = [false; MAX_KEYS];
+            let (allowed, answer) = decide(&keys, &calls, clock, &mut node.drafts, &mut changed)?;
             write_all(&mut keys, &node.drafts, &changed)?;
-            node.counter.count(ctx.db(), &names, verdicts[0].allowed(), clock.real_time());
+            node.counter.count(ctx.db(), &names, allowed, clock.real_time());
             answer.send(ctx);
             Ok(())
         })
     }
+}
+
+/// Decides the call, and drafts each key's next value.
+fn decide(
+    keys: &[Key],
+    calls: &[Call],
+    clock: Clock,
+    drafts: &mut [Draft],
+    changed: &mut [bool],
+) -> Result<(bool, Answer)> {
+    let mut requests = PerKey::new();
+    let mut limiters = PerKey::new();
+    for (index, (key, call)) in keys.iter().zip(calls).enumerate() {
+        requests.push(call.request());
+        limiters.push(Limiter::default());
+        limiters[index].load(key.stored(), clock)?;
+    }
+    let verdicts = limit_all(&mut limiters, &requests)?;
+    let answer = if calls[calls.len() - 1].verbose {
+        let reports = limiters.iter().zip(&verdicts).map(|(limiter, v)| limiter.report(v));
+        Answer::Verbose(reports.collect::<Result<_>>()?)
+    } else {
+        Answer::Short(decision_of_all(&limiters, &verdicts))
+    };
+    for (index, limiter) in limiters.iter_mut().enumerate() {
+        changed[index] = limiter.save(&mut drafts[index])?;
+    }
+    Ok((verdicts[0].allowed(), answer))
 }
 
 /// Reads each key's part of the call. The last part gathers the options of the whole.

@@ -23,8 +23,9 @@ impl Command for SetPolicy {
         call.read(Self::words(&args[1..]))?;
         let policy = call.policy();
         let policy = policy.ok_or_else(|| Error::invalid("a policy needs a limit and a window"))?;
+        let (clock, mut key) = (Clock::of_key(host::now()), Key::for_writing(ctx, &args[0])?);
         NODE.with(|node| {
-            update(ctx, node, &args[0], Clock::of_key(host::now()), &call, |limiter, _| {
+            update(node, &mut key, clock, &call, |limiter, _| {
                 limiter.set_policy(policy);
                 Ok(())
             })

@@ -1,10 +1,9 @@
 //! `RL.RESET`
 
-use arrayvec::ArrayVec;
 use ratelimit_core::bounds::MAX_KEYS;
 use ratelimit_core::{Clock, Result};
 
-use super::store::{draft_either, open_all, too_many_keys, write_all};
+use super::store::{PerKey, draft_either, open_all, too_many_keys, write_all};
 use crate::host::{self, Access, Arg, Command, Context, Declaration, Param, Reply};
 use crate::node::NODE;
 
@@ -24,16 +23,18 @@ impl Command for Reset {
             return Err(too_many_keys());
         }
         // As with `DEL`, a key named twice counts once.
-        let mut names = ArrayVec::<&Arg, MAX_KEYS>::new();
+        let mut names = PerKey::<&Arg>::new();
         for name in args {
             if names.iter().all(|earlier| earlier.as_ref() != name.as_ref()) {
                 names.push(name);
             }
         }
-        let (clock, mut keys) = (Clock::of_key(host::now()), open_all(ctx, &names)?);
+        let clock = Clock::of_key(host::now());
+        let mut keys = PerKey::new();
+        open_all(ctx, &names, &mut keys)?;
         let existed = keys.iter().filter(|key| key.stored().is_some()).count();
         NODE.with(|node| {
-            let mut changed = ArrayVec::<_, MAX_KEYS>::new();
+            let mut changed = PerKey::new();
             for (key, draft) in keys.iter().zip(&mut node.drafts) {
                 changed.push(draft_either(key, clock, draft, |l| l.reset(), |c| c.reset())?.1);
             }

@@ -9,6 +9,9 @@ use ratelimit_core::{Clock, Draft, Error, Kind, Limiter, Result};
 use crate::host::{Arg, Context, Key, Reply};
 use crate::node::{NODE, Node};
 
+/// One for each key of a call. It can be large, so it is filled in place and never moved.
+pub type PerKey<T> = ArrayVec<T, MAX_KEYS>;
+
 /// Runs `look` on the limiter in key `name`, and writes nothing.
 #[inline]
 pub fn view<T>(
@@ -23,23 +26,22 @@ pub fn view<T>(
     look(&mut limiter)
 }
 
-/// Runs `act` on the limiter in key `name`, and saves it. The limiter may borrow from the call.
+/// Runs `act` on the limiter in `key`, and saves it. The limiter may borrow from the call.
 #[inline(always)]
 pub fn update<T>(
-    ctx: &Context,
     node: &mut Node,
-    name: &Arg,
+    key: &mut Key,
     clock: Clock,
     call: &Call,
     act: impl for<'a> FnOnce(&mut Limiter<'a>, &'a Call<'a>) -> Result<T>,
 ) -> Result<T> {
-    let (mut key, draft) = (Key::for_writing(ctx, name)?, &mut node.drafts[0]);
+    let draft = &mut node.drafts[0];
     let (outcome, changed) = {
         let mut limiter = Limiter::default();
         limiter.load(key.stored(), clock)?;
         (act(&mut limiter, call)?, limiter.save(draft)?)
     };
-    write_if(changed, &mut key, draft)?;
+    write_if(changed, key, draft)?;
     Ok(outcome)
 }
 
@@ -54,7 +56,9 @@ pub fn update_and_reply<T: Reply>(
     let mut call = Call::default();
     call.read(options)?;
     NODE.with(|node| {
-        update(ctx, node, name, node.clock(call.now)?, &call, |limiter, _| act(limiter))?.send(ctx);
+        let clock = node.clock(call.now)?;
+        update(node, &mut Key::for_writing(ctx, name)?, clock, &call, |limiter, _| act(limiter))?
+            .send(ctx);
         Ok(())
     })
 }
@@ -69,9 +73,9 @@ pub fn write_if(changed: bool, key: &mut Key, draft: &Draft) -> Result<()> {
 }
 
 /// Opens different keys for writing.
-#[inline]
-pub fn open_all<'a>(ctx: &'a Context, names: &[&'a Arg]) -> Result<ArrayVec<Key<'a>, MAX_KEYS>> {
-    names.iter().map(|name| Key::for_writing(ctx, name)).collect()
+#[inline(always)]
+pub fn open_all<'a>(ctx: &'a Context, names: &[&'a Arg], keys: &mut PerKey<Key<'a>>) -> Result<()> {
+    names.iter().try_for_each(|name| Key::for_writing(ctx, name).map(|key| keys.push(key)))
 }
 
 pub fn too_many_keys() -> Error {

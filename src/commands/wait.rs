@@ -5,7 +5,7 @@ use ratelimit_core::{self as core, Decision, Error, Result};
 
 use super::limit::decide;
 use super::{COST, POLICY};
-use crate::host::{self, Access, Arg, Command, Context, Declaration, Param, Reply};
+use crate::host::{self, Access, Arg, Command, Context, Declaration, Key, Param, Reply};
 use crate::node::NODE;
 
 pub struct Wait;
@@ -30,7 +30,9 @@ impl Command for Wait {
         }
         let clock = core::Clock::real(host::now());
         let decision = NODE.with(|node| {
-            decide(ctx, node, key, clock, &call, |limiter, v| Ok(limiter.decision(v)))
+            decide(ctx, node, &mut Key::for_writing(ctx, key)?, clock, &call, |limiter, v| {
+                Ok(limiter.decision(v))
+            })
         })?;
         let booked_at = clock.real_time();
         match decision {

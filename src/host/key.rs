@@ -11,6 +11,7 @@ use super::{Arg, Context, checked, options, replicate};
 const READ: c_int = raw::REDISMODULE_READ as c_int;
 const READ_WRITE: c_int = READ | raw::REDISMODULE_WRITE as c_int;
 const NO_EXPIRY: Millis = raw::REDISMODULE_NO_EXPIRE as Millis;
+const CACHE_LINE: usize = 64;
 
 /// An open key that is absent or holds a string. Only one may be open for each name.
 pub struct Key<'a> {
@@ -59,8 +60,15 @@ impl<'a> Key<'a> {
         let key_type = || unsafe { api!(RedisModule_KeyType)(self.handle) };
         if self.len > 0 || key_type() != raw::REDISMODULE_KEYTYPE_EMPTY as c_int {
             self.bytes = bytes.cast();
+            prefetch(self.bytes);
+            prefetch(self.bytes.wrapping_add(self.len));
+            prefetch(self.bytes.wrapping_add(self.len.saturating_sub(CACHE_LINE)));
         }
         Ok(())
+    }
+
+    pub fn name(&self) -> &'a Arg {
+        self.name
     }
 
     /// The key's bytes, or `None` if it is absent.
@@ -153,4 +161,16 @@ impl Drop for Key<'_> {
         let close = || unsafe { api!(RedisModule_CloseKey)(self.handle) };
         if self.written { options::signalling_changes(self.ctx, close) } else { close() }
     }
+}
+
+/// Starts fetching memory that is about to be read: a value's tag, and its head at the far end.
+#[inline(always)]
+fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch of any address is harmless, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }

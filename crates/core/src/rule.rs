@@ -175,7 +175,7 @@ impl Rule {
         Ok(rule)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn write(&self, head: &mut Writer) {
         let (has_burst, has_align) = (self.capacity != self.limit, self.shift != 0);
         head.flags(&[

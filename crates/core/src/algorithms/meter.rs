@@ -25,6 +25,8 @@ enum Usage<'a> {
 pub(crate) struct Meter<'a> {
     /// The rule as last charged, so that a bucket drains at that rate until a call changes it.
     pub rule: Rule,
+    /// Its bytes in the old value, if they still hold. Copying them is quicker than encoding.
+    pub stored_rule: &'a [u8],
     /// The call brings limit 0, which refuses without replacing the stored limit.
     pub closed: bool,
     /// The time that the usage stands at.
@@ -42,7 +44,24 @@ impl<'a> Meter<'a> {
             Algorithm::Token | Algorithm::Leaky => (Usage::Bucket(Bucket::default()), next_turn),
             Algorithm::Concurrent => (Usage::Leases(Leases::default()), now),
         };
-        Self { rule, closed: false, as_of, usage, refund_cap: RefundCap::default() }
+        Self {
+            rule,
+            stored_rule: &[],
+            closed: false,
+            as_of,
+            usage,
+            refund_cap: RefundCap::default(),
+        }
+    }
+
+    /// Takes on the limit that a call brings for this rule, and says whether that is a change.
+    pub fn adopt(&mut self, rule: &Rule) -> bool {
+        self.closed = rule.limit() == 0;
+        let changes = !self.closed && self.rule != *rule;
+        if changes {
+            (self.rule, self.stored_rule) = (*rule, &[]);
+        }
+        changes
     }
 
     pub fn is(&self, algorithm: Algorithm) -> bool {
@@ -236,7 +255,11 @@ impl<'a> Meter<'a> {
 
     #[inline(always)]
     pub fn write_head(&self, head: &mut Writer, now: Millis, next_turn: Millis) {
-        self.rule.write(head);
+        if self.stored_rule.is_empty() {
+            self.rule.write(head);
+        } else {
+            head.bytes(self.stored_rule);
+        }
         match &self.usage {
             Usage::Sliding(sliding) => sliding.write_head(head, next_turn),
             Usage::Fixed(fixed) => fixed.write(head, next_turn),

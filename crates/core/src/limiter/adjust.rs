@@ -23,8 +23,7 @@ impl Limiter<'_> {
         }
         let (now, units) = (self.time.now, by.unsigned_abs());
         let mut fewest_left = None;
-        for &index in &self.chosen {
-            let meter = &mut self.meters[usize::from(index)];
+        for meter in &mut self.meters[..self.chosen] {
             if meter.is(Algorithm::Concurrent) {
                 continue;
             }

@@ -54,11 +54,13 @@ impl<'a> Limiter<'a> {
         }
         intact(flags & METER_COUNT <= MAX_RULES as u64)?;
         for _ in 0..flags & METER_COUNT {
+            let unread = frame.head.0;
             let rule = Rule::read(&mut frame.head)?;
             // Read where it will stay, since a meter is too large to move for nothing.
             let index = self.meters.len();
             self.meters.push(Meter::unused(rule, now, booked_until));
             let meter = &mut self.meters[index];
+            meter.stored_rule = &unread[..unread.len() - frame.head.0.len()];
             meter.read(&mut frame, origin, booked_until)?;
             meter.advance(now, self.next_turn)?;
             if flags & BOOKED != 0 {

@@ -177,9 +177,8 @@ impl<'a> Limiter<'a> {
             self.next_turn = turn;
             self.meters.iter_mut().try_for_each(|meter| meter.advance(now, turn))?;
         }
-        for &index in &self.chosen {
-            let id = request.id.unwrap_or_default();
-            self.meters[usize::from(index)].charge(now, turn, request.cost, id)?;
+        for meter in &mut self.meters[..self.chosen] {
+            meter.charge(now, turn, request.cost, request.id.unwrap_or_default())?;
         }
         self.blocks.note_charge(now);
         self.changed = true;

@@ -33,8 +33,8 @@ pub struct Limiter<'a> {
     blocks: Blocks,
     /// Empty unless one is stored.
     policy: Policy,
-    /// The meters that this command goes by, in its policy's order.
-    chosen: ArrayVec<u8, MAX_RULES>,
+    /// How many meters this command goes by. They come first, in its policy's order.
+    chosen: usize,
     penalty: Option<Penalty>,
     changed: bool,
 }
@@ -49,7 +49,7 @@ impl Default for Limiter<'_> {
             meters: ArrayVec::new(),
             blocks: Blocks::default(),
             policy: Policy::empty(),
-            chosen: ArrayVec::new(),
+            chosen: 0,
             penalty: None,
             changed: false,
         }
@@ -62,30 +62,34 @@ impl<'a> Limiter<'a> {
     #[inline(always)]
     fn choose_rules(&mut self, given: Option<&Policy>) -> Result<bool> {
         let Some(policy) = self.policy.if_any().or(given) else {
-            self.chosen.extend(0..self.meters.len() as u8);
+            self.chosen = self.meters.len();
             return Ok(false);
         };
-        self.penalty = policy.penalty();
-        for rule in policy.rules() {
+        (self.chosen, self.penalty) = (policy.rules().len(), policy.penalty());
+        for (position, rule) in policy.rules().iter().enumerate() {
+            // Meters are saved in this order, so the usual call finds each in its place.
+            if self.meters.get(position).is_some_and(|meter| meter.rule == *rule) {
+                continue;
+            }
             let found = self.meters.iter().position(|meter| meter.rule.has_identity_of(rule));
             let index = found.unwrap_or(self.meters.len());
             match self.meters.get_mut(index) {
-                Some(meter) if rule.limit() == 0 => meter.closed = true,
-                Some(meter) if meter.rule == *rule => {}
-                Some(meter) => (meter.rule, self.changed) = (*rule, true),
+                Some(meter) => self.changed |= meter.adopt(rule),
                 None if index == MAX_RULES => {
                     return Err(Error::invalid("a key holds at most 8 rules in use"));
                 }
                 None => self.meters.push(Meter::unused(*rule, self.time.now, self.next_turn)),
             }
-            self.chosen.push(index as u8);
+            if index != position {
+                self.meters.swap(position, index);
+            }
         }
         Ok(true)
     }
 
     #[inline(always)]
-    fn chosen_meters(&self) -> impl Iterator<Item = &Meter<'a>> {
-        self.chosen.iter().map(|&index| &self.meters[usize::from(index)])
+    fn chosen_meters(&self) -> std::slice::Iter<'_, Meter<'a>> {
+        self.meters[..self.chosen].iter()
     }
 
     /// When the key will be neither blocked nor booked.

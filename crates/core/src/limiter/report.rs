@@ -143,7 +143,7 @@ impl Limiter<'_> {
 
     #[inline(always)]
     fn deciding(&self, verdict: &Verdict) -> Option<usize> {
-        match self.chosen.len() {
+        match self.chosen {
             1 => Some(0),
             _ => verdict.refuser.or_else(|| Some(self.fewest_left()?.0)),
         }

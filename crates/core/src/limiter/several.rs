@@ -2,19 +2,17 @@
 
 use std::cmp::Reverse;
 
-use arrayvec::ArrayVec;
-
 use super::{Decision, Limiter, Reason, Request, Verdict};
-use crate::bounds::MAX_KEYS;
 use crate::policy::second_leaky_rule;
 use crate::{Algorithm, Result, Wait};
 
-/// Judges each of up to 16 different keys by its own request, and charges all of them or none.
+/// Judges each of several different keys by its own request, and charges all of them or none.
+#[inline(always)]
 pub fn limit_all<'a>(
     limiters: &mut [Limiter<'a>],
     requests: &[Request<'a>],
-) -> Result<ArrayVec<Verdict, MAX_KEYS>> {
-    let mut verdicts = ArrayVec::new();
+) -> Result<Vec<Verdict>> {
+    let mut verdicts = Vec::with_capacity(requests.len());
     for (limiter, request) in limiters.iter_mut().zip(requests) {
         limiter.prepare(request)?;
         verdicts.push(limiter.judge(request)?);

@@ -46,9 +46,7 @@ impl<'a> Call<'a> {
     /// Fills a new call from the rest of `words`.
     #[inline(always)]
     pub fn read(&mut self, mut words: Words<'a, impl AsRef<[u8]>>) -> Result<()> {
-        let is_limit = |word: &[u8]| {
-            word.first().is_some_and(u8::is_ascii_digit) || Keyword::recognise(word).is_none()
-        };
+        let is_limit = |word| Keyword::recognise(word).is_none();
         let has_policy = words.accepts(Keyword::And) && words.peek().is_some_and(is_limit);
         let mut policy = PolicyReader::default();
         if has_policy {

@@ -40,12 +40,17 @@ macro_rules! keywords {
             /// The keyword that `word` spells.
             #[inline(always)]
             pub fn recognise(word: &[u8]) -> Option<Self> {
+                if word.first()?.is_ascii_digit() {
+                    return None;
+                }
                 Self::spelt(word).or_else(|| Self::spelt(trimmed(word)))
             }
 
             fn spelt(word: &[u8]) -> Option<Self> {
-                $(if spells(word, $name.as_bytes())
-                    $(|| spells(word, $alias))*
+                // Testing the initial first lets the compiler jump to its few keywords.
+                let initial = word.first()? & !0x20;
+                $(if initial == $name.as_bytes()[0]
+                    && (spells(word, $name.as_bytes()) $(|| spells(word, $alias))*)
                 {
                     return Some(Self::$variant);
                 })*

@@ -65,15 +65,11 @@ impl PolicyReader {
         self.end_rule(policy)
     }
 
+    #[inline(always)]
     fn set_algorithm(&mut self, algorithm: Algorithm) -> Result<()> {
-        match self.algorithm.replace(algorithm) {
-            None => Ok(()),
-            Some(first) => Err(Error::invalid(format_args!(
-                "a rule has one algorithm, not both {} and {}",
-                first.name().to_uppercase(),
-                algorithm.name().to_uppercase(),
-            ))),
-        }
+        self.algorithm
+            .replace(algorithm)
+            .map_or(Ok(()), |first| Err(two_algorithms(first, algorithm)))
     }
 
     #[inline(always)]
@@ -88,4 +84,10 @@ impl PolicyReader {
         }
         policy.add(rule)
     }
+}
+
+#[cold]
+fn two_algorithms(first: Algorithm, second: Algorithm) -> Error {
+    let [first, second] = [first, second].map(|algorithm| algorithm.name().to_uppercase());
+    Error::invalid(format_args!("a rule has one algorithm, not both {first} and {second}"))
 }
