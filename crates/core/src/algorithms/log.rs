@@ -63,15 +63,15 @@ impl<'a> Log<'a> {
     /// Forgets the entries made at or before `time`.
     #[inline(always)]
     pub fn drop_through(&mut self, time: Millis) -> Decoded<()> {
-        if self.recent.first().is_none_or(|newest| newest.at <= time) {
+        let Some(&newest) = self.recent.first().filter(|newest| newest.at > time) else {
             *self = Self::default();
             return Ok(());
-        }
+        };
         while !self.packed.is_empty() {
             let mut rest = self.packed;
             let oldest = rest.pop_oldest()?;
             if oldest.at > time {
-                return Ok(());
+                return intact(self.total >= newest.units);
             }
             self.total = self.total.checked_sub(oldest.units).ok_or(Damaged)?;
             self.packed = rest;

@@ -74,7 +74,10 @@ impl<'a> Sliding<'a> {
         let next = &mut self.log.recent[later - 1];
         if is_full || next.at <= charge.at + tolerance {
             next.units += charge.units;
-            self.spread = self.spread.filter(|_| later > 1);
+            if later == 1 {
+                let spread = self.spread.map(|spread| spread.max(next.at - charge.at));
+                self.spread = spread.filter(|&spread| spread < tolerance);
+            }
         } else {
             // As late as allowed, so that the charges that follow can join it.
             self.log.recent.insert(later, Entry { at: charge.at + tolerance, ..charge });

@@ -70,3 +70,14 @@ fn a_charge_after_the_fact_counts_from_now_though_turns_are_booked() {
     key.adjust(3000, "2 10s BY 1");
     assert_eq!(key.call(10_000, "2 10s").wait, Wait::For(3000));
 }
+
+#[test]
+fn settling_each_call_of_a_short_backlog_does_not_grow_the_log() {
+    let (mut key, policy) = (Key::default(), "1000000 1m AND 1000 1s TOKEN BURST 1");
+    key.call(0, policy);
+    for now in 0..5000 {
+        assert_eq!(key.call(now, &format!("{policy} MAXWAIT 1s")).wait, Wait::For(1));
+        key.adjust(now, "1000000 1m BY 3");
+    }
+    assert!(key.len() < 256, "{}", key.len());
+}
