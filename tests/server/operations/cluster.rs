@@ -8,6 +8,7 @@ use ratelimit_harness::{Client, Cluster, PATIENCE, Reply, Server, wait_for, wait
 
 use super::contents::{check_every_kind, store_every_kind};
 use super::traffic::{ALGORITHMS, WINDOW};
+use super::waiter::{has_booked_turn, start_waiter};
 
 const SHARDS: usize = 3;
 const CLIENTS: usize = 2 * ALGORITHMS.len();
@@ -84,6 +85,7 @@ fn check_resharding(carry_out: impl Fn(&Move)) {
     let first = cluster.owner_index("{t}");
     let slot = cluster.nodes[0].client().run("CLUSTER KEYSLOT {t}").int();
     store_every_kind(&mut cluster.nodes[first].client());
+    let mut waiter = start_waiter(&cluster.nodes[first]);
     let (limits, done) = (ALGORITHMS.map(|_| Contested::default()), AtomicBool::new(false));
     // By a single key's calls: those on two keys stall while only one of the two has moved.
     let let_run = || {
@@ -121,6 +123,7 @@ fn check_resharding(carry_out: impl Fn(&Move)) {
         }
     }
     check_every_kind(&mut owner);
+    assert!(waiter.receive().matches("MOVED") && has_booked_turn(&mut owner));
 }
 
 /// Until every node knows the new owner and its epoch, which the next move must exceed.

@@ -4,6 +4,7 @@ use ratelimit_harness::{Client, Cluster, SentinelGroup, Server, wait_until};
 
 use super::contents::{check_every_kind, store_every_kind};
 use super::traffic::{Acknowledged, Traffic};
+use super::waiter::{has_booked_turn, start_waiter};
 
 const SHARDS: usize = 3;
 
@@ -56,10 +57,7 @@ fn a_cluster_replaces_a_killed_primary_and_keeps_all_that_the_replica_acknowledg
 #[test]
 fn a_planned_cluster_failover_loses_nothing_and_allows_no_waiter_early() {
     let (cluster, primary) = start_cluster();
-    let (mut waiter, mut old) = (cluster.nodes[primary].client(), cluster.nodes[primary].client());
-    waiter.check("RL.LIMIT {t}queue 1 1h", "1 1 0 0 *");
-    waiter.send("RL.WAIT {t}queue 1 1h MAXWAIT 2h");
-    wait_until("the waiter to block", || old.info_int("blocked_clients") == 1);
+    let mut waiter = start_waiter(&cluster.nodes[primary]);
     let traffic = Traffic::start(&cluster.nodes[primary], Acknowledged::ByTheServer);
 
     let mut promoted = cluster.nodes[SHARDS + primary].client();
@@ -68,5 +66,5 @@ fn a_planned_cluster_failover_loses_nothing_and_allows_no_waiter_early() {
     traffic.check_counted_by(&mut promoted);
     check_every_kind(&mut promoted);
     assert!(waiter.try_receive().map_or(true, |reply| reply.error().is_some()));
-    assert!(promoted.run("RL.ANALYTICS {t}queue")["backlog_ms"].int() > 0);
+    assert!(has_booked_turn(&mut promoted));
 }

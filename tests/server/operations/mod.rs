@@ -15,3 +15,4 @@ mod soak;
 mod traffic;
 mod transactions;
 mod upgrades;
+mod waiter;

@@ -1,9 +1,10 @@
 //! Replicas get results, so they need no module and cannot decide differently.
 
-use ratelimit_harness::{Server, wait_until};
+use ratelimit_harness::Server;
 
 use super::contents::{Contents, store_every_kind};
 use super::generator::Generator;
+use super::waiter::{has_booked_turn, start_waiter};
 
 /// No key leaves unless a command finds it expired, so that two digests can be of one moment.
 fn start_primary() -> Server {
@@ -101,11 +102,8 @@ fn a_replica_with_the_module_answers_questions_and_charges_nothing() {
 fn a_turn_is_replicated_when_it_is_booked_and_not_when_it_comes() {
     let primary = Server::start();
     let replica = Server::builder().start_replica_of(&primary);
-    let (mut waiter, mut observer) = (primary.client(), replica.client());
-    waiter.check("RL.LIMIT k 1 1h", "1 1 0 0 *");
-    waiter.send("RL.WAIT k 1 1h MAXWAIT 2h");
-    wait_until("the booking to reach the replica", || {
-        observer.run("RL.ANALYTICS k")["backlog_ms"].to_string().parse().is_ok_and(|ms: i64| ms > 0)
-    });
+    let _waiter = start_waiter(&primary);
+    replica.catch_up_with(&primary);
+    assert!(has_booked_turn(&mut replica.client()));
     assert_eq!(primary.client().info_int("blocked_clients"), 1);
 }

@@ -6,6 +6,7 @@ use super::bad_input::{check_damage_is_contained, check_mistyping_is_harmless};
 use super::generator::Generator;
 use super::replicas::check_replica_follows;
 use super::upgrades::reload;
+use super::waiter::start_waiter;
 use crate::support::start;
 
 const MILLION: i64 = 1_000_000;
@@ -74,10 +75,7 @@ fn valgrind_finds_no_error_or_leak_in_the_module() {
     client.check("FLUSHALL", "OK");
     Generator::new(54).run_valid(&mut client, 30_000);
 
-    let mut waiter = server.client();
-    waiter.send_all(["RL.LIMIT waited 1 1h", "RL.WAIT waited 1 1h MAXWAIT 2h"]);
-    wait_until("the waiter to block", || client.info_int("blocked_clients") == 1);
-    drop(waiter);
+    drop(start_waiter(&server));
     wait_until("the waiter to go", || client.info_int("blocked_clients") == 0);
     client.check("CONFIG SET ratelimit.tracked-keys 100 ratelimit.namespaces 'a b'", "OK");
     client.check("CONFIG GET ratelimit.namespaces", "ratelimit.namespaces 'a b'");

@@ -1,9 +1,10 @@
 //! Replacing the module on a live server, and servers that it refuses.
 
-use ratelimit_harness::{Client, Reply, Server, module, server_release, wait_until};
+use ratelimit_harness::{Client, Reply, Server, module, server_release};
 
 use super::contents::{Contents, check_every_kind, store_every_kind};
 use super::generator::Generator;
+use super::waiter::{has_booked_turn, start_waiter};
 
 /// The steps of `docs/operations.md`. Connections that outlive a module's commands point at
 /// freed memory, so the others are closed first.
@@ -80,13 +81,10 @@ fn unloading_is_refused_while_an_acl_rule_names_a_command() {
 #[test]
 fn a_reload_that_finds_a_waiter_is_refused_and_works_the_next_time() {
     let server = Server::start();
-    let (mut operator, mut waiter) = (server.client(), server.client());
-    waiter.check("RL.LIMIT k 1 1h", "1 1 0 0 *");
-    waiter.send("RL.WAIT k 1 1h MAXWAIT 2h");
-    wait_until("the waiter to block", || operator.info_int("blocked_clients") == 1);
+    let (mut operator, _waiter) = (server.client(), start_waiter(&server));
     assert!(transaction(&mut operator, &reload_steps()).matches("* * ERR ERR"));
     reload(&mut operator);
-    assert!(operator.run("RL.ANALYTICS k")["backlog_ms"].int() > 0);
+    assert!(has_booked_turn(&mut operator));
 }
 
 #[test]
