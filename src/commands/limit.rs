@@ -1,9 +1,9 @@
 //! `RL.LIMIT`
 
 use ratelimit_core::syntax::{Call, Keyword};
-use ratelimit_core::{Clock, Limiter, Result, Verdict};
+use ratelimit_core::{Clock, Decision, Limiter, Result, Verdict, limit_plainly};
 
-use super::store::update;
+use super::store::{update, write_if};
 use super::{COST, ID, NOW, POLICY, VERBOSE};
 use crate::host::{Access, Arg, Command, Context, Declaration, Key, Param, Reply};
 use crate::node::{NODE, Node};
@@ -35,19 +35,37 @@ impl Command for Limit {
         NODE.with(|node| {
             let clock = node.clock(call.now)?;
             if call.verbose {
-                decide(ctx, node, key, clock, &call, |limiter, v| limiter.report(v))?.send(ctx);
-            } else {
-                decide(ctx, node, key, clock, &call, |limiter, v| Ok(limiter.decision(v)))?
+                decide_with(ctx, node, key, clock, &call, |limiter, v| limiter.report(v))?
                     .send(ctx);
+            } else {
+                decide(ctx, node, key, clock, &call)?.send(ctx);
             }
             Ok(())
         })
     }
 }
 
-/// Decides, saves and counts one call on one key, and returns what `describe` makes of it.
+/// Decides, saves and counts one call on one key.
 #[inline(always)]
-pub fn decide<T>(
+pub fn decide(
+    ctx: &Context,
+    node: &mut Node,
+    key: &mut Key,
+    clock: Clock,
+    call: &Call,
+) -> Result<Decision> {
+    let draft = &mut node.drafts[0];
+    let Some(decision) = limit_plainly(key.stored(), clock, &call.request(), draft) else {
+        return decide_with(ctx, node, key, clock, call, |limiter, v| Ok(limiter.decision(v)));
+    };
+    write_if(decision.allowed, key, draft)?;
+    node.counter.count(ctx.db(), &[key.name()], decision.allowed, clock.real_time());
+    Ok(decision)
+}
+
+/// The same for any call, and returns what `describe` makes of its verdict.
+#[inline(never)]
+fn decide_with<T>(
     ctx: &Context,
     node: &mut Node,
     key: &mut Key,

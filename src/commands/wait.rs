@@ -29,11 +29,8 @@ impl Command for Wait {
             call.max_wait = Some(0);
         }
         let clock = core::Clock::real(host::now());
-        let decision = NODE.with(|node| {
-            decide(ctx, node, &mut Key::for_writing(ctx, key)?, clock, &call, |limiter, v| {
-                Ok(limiter.decision(v))
-            })
-        })?;
+        let decision =
+            NODE.with(|node| decide(ctx, node, &mut Key::for_writing(ctx, key)?, clock, &call))?;
         let booked_at = clock.real_time();
         match decision {
             Decision { allowed: true, wait: core::Wait::For(wait @ 1..), .. } => {

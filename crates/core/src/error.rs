@@ -9,6 +9,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A refusal. Its text is one line of ASCII that starts with the error's code.
 #[derive(Clone, Debug, PartialEq, Eq)]
+// With a one-byte tag, every result on the hot path would be copied in odd pieces.
+#[repr(u64)]
 pub enum Error {
     /// `ERR`: the call is wrong, for the reason given.
     Invalid(Box<str>),
@@ -64,6 +66,23 @@ impl From<Damaged> for Error {
 }
 
 /// Fails unless stored bytes meet `condition`.
+#[inline(always)]
 pub(crate) fn intact(condition: bool) -> Decoded<()> {
-    if condition { Ok(()) } else { Err(Damaged) }
+    if condition { Ok(()) } else { Err(damaged()) }
+}
+
+/// A decoder has dozens of checks. Unless it is told that they pass, the compiler takes the code
+/// behind them for rare, and neither inlines it nor keeps it together.
+#[cold]
+pub(crate) fn damaged() -> Damaged {
+    Damaged
+}
+
+/// A part of the stored bytes that must be there.
+#[inline(always)]
+pub(crate) fn present<T>(part: Option<T>) -> Decoded<T> {
+    match part {
+        Some(part) => Ok(part),
+        None => Err(damaged()),
+    }
 }

@@ -41,7 +41,7 @@ pub use error::{Error, Result};
 pub use format::{Draft, Kind, Lifetime};
 pub use limiter::{
     Decision, Limiter, Occupancy, Reason, Report, Request, RuleReport, Verdict, decision_of_all,
-    limit_all,
+    limit_all, limit_plainly,
 };
 pub use local::LocalKey;
 pub use policy::{Penalty, Policy};

@@ -119,7 +119,7 @@ impl Policy {
     #[inline(never)]
     pub(crate) fn read(&mut self, head: &mut Reader) -> Decoded<()> {
         for _ in 0..head.number(MAX_RULES as u64)? {
-            self.add(Rule::read(head)?).map_err(|_| Damaged)?;
+            self.add(Rule::read(head)?.0).map_err(|_| Damaged)?;
         }
         let first = head.span(MAX_DURATION)?;
         if first > 0 {

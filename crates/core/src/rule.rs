@@ -1,7 +1,7 @@
 //! One limit over one window.
 
 use crate::bounds::{MAX_DURATION, MAX_LEASES, MAX_UNITS, MAX_UNIX_MS};
-use crate::error::{Damaged, Decoded, intact};
+use crate::error::{Decoded, intact, present};
 use crate::format::{Reader, Writer};
 use crate::{Error, Millis, Result};
 
@@ -158,21 +158,36 @@ impl Rule {
         }
     }
 
+    /// A stored rule, and its bytes.
     #[inline(always)]
-    pub(crate) fn read(head: &mut Reader) -> Decoded<Self> {
+    pub(crate) fn read<'a>(head: &mut Reader<'a>) -> Decoded<(Self, &'a [u8])> {
+        let (rule, bytes) = Self::read_unchecked(head)?;
+        let mut checked = Self::new(rule.algorithm, rule.limit, rule.window);
+        if rule.capacity != rule.limit {
+            checked = checked.and_then(|checked| checked.with_burst(rule.capacity));
+        }
+        intact(checked.is_ok() && (rule.shift == 0 || rule.algorithm == Algorithm::Fixed))?;
+        Ok((rule, bytes))
+    }
+
+    /// The same, for a rule that is only to be compared with a valid one.
+    #[inline(always)]
+    pub(crate) fn read_unchecked<'a>(head: &mut Reader<'a>) -> Decoded<(Self, &'a [u8])> {
+        let unread = head.0;
         let flags = head.number(HAS_ALIGN | HAS_BURST | ALGORITHM_BITS)?;
-        let algorithm = *Algorithm::ALL.get((flags & ALGORITHM_BITS) as usize).ok_or(Damaged)?;
+        let algorithm = *present(Algorithm::ALL.get((flags & ALGORITHM_BITS) as usize))?;
         let limit = head.round_number(MAX_UNITS)?;
         let window = head.round_number(MAX_DURATION as u64)? as Millis;
-        let mut rule = Self::new(algorithm, limit, window).map_err(|_| Damaged)?;
-        if flags & HAS_BURST != 0 {
-            rule = rule.with_burst(head.round_number(MAX_UNITS)?).map_err(|_| Damaged)?;
-        }
-        if flags & HAS_ALIGN != 0 {
-            intact(algorithm == Algorithm::Fixed)?;
-            rule.shift = head.span(window)? + OPENS_AT_FIRST;
-        }
-        Ok(rule)
+        let capacity = if flags & HAS_BURST != 0 { head.round_number(MAX_UNITS)? } else { limit };
+        let shift = if flags & HAS_ALIGN != 0 { head.span(window)? + OPENS_AT_FIRST } else { 0 };
+        let bytes = &unread[..unread.len() - head.0.len()];
+        Ok((Self { algorithm, limit, capacity, window, shift }, bytes))
+    }
+
+    /// Copies the bytes that this rule was read from, if there are any, as that is quicker.
+    #[inline(always)]
+    pub(crate) fn write_or_copy(&self, head: &mut Writer, bytes: &[u8]) {
+        if bytes.is_empty() { self.write(head) } else { head.bytes(bytes) }
     }
 
     #[inline(never)]

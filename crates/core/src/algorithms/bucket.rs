@@ -3,9 +3,10 @@
 //! The level is in units times the window. A millisecond then drains exactly `limit` of it, so
 //! no fraction of a unit is lost or gained.
 
+use super::Rate;
 use crate::bounds::{MAX_DURATION, MAX_EXACT};
 use crate::error::Decoded;
-use crate::format::{Reader, Writer};
+use crate::format::{Frame, Writer};
 use crate::{Millis, Rule};
 
 /// The longest `AGO` on a key booked furthest ahead. A longer busy spell is stored as this.
@@ -14,7 +15,7 @@ const MAX_BUSY_SPELL: Millis = 2 * MAX_DURATION;
 const MAX_TRANSIT: Millis = 1000;
 
 #[derive(Debug, Default)]
-pub(super) struct Bucket {
+pub(crate) struct Bucket {
     level: u128,
     /// When the level last left zero.
     busy_since: Millis,
@@ -25,30 +26,9 @@ impl Bucket {
         self.level == 0
     }
 
-    /// Units in the bucket, rounded up.
-    pub fn used(&self, rule: &Rule) -> u64 {
-        divide_up(self.level, rule.window() as u64)
-    }
-
     /// Units in the bucket, rounded down.
     pub fn wholly_used(&self, rule: &Rule) -> u64 {
         divide_up(self.level + 1, rule.window() as u64) - 1
-    }
-
-    pub fn drain(&mut self, rule: &Rule, elapsed: Millis) {
-        self.level = self.level.saturating_sub(u128::from(elapsed as u64) * rule.limit() as u128);
-    }
-
-    /// How long until at most `units` are in the bucket.
-    pub fn time_to_reach(&self, rule: &Rule, units: u64) -> Millis {
-        time_to_drain(rule, self.level.saturating_sub(level_of(rule, units)))
-    }
-
-    pub fn charge(&mut self, rule: &Rule, at: Millis, units: u64) {
-        if self.is_unused() {
-            self.busy_since = at;
-        }
-        self.level = (self.level + level_of(rule, units)).min(level_of(rule, MAX_EXACT));
     }
 
     /// Returns the units unless the bucket has recovered wholly since they were charged.
@@ -61,15 +41,49 @@ impl Bucket {
             self.level = self.level.saturating_sub(refund);
         }
     }
+}
 
-    #[inline(always)]
-    pub fn read(head: &mut Reader, rule: &Rule, as_of: Millis) -> Decoded<Self> {
-        let level = head.wide_number(level_of(rule, MAX_EXACT))?;
-        Ok(Self { level, busy_since: as_of - head.span(MAX_BUSY_SPELL)? })
+impl Rate<'_> for Bucket {
+    fn advance(&mut self, rule: &Rule, from: Millis, to: Millis) -> Decoded<()> {
+        let drained = u128::from((to - from) as u64) * u128::from(rule.limit());
+        self.level = self.level.saturating_sub(drained);
+        Ok(())
     }
 
     #[inline(always)]
-    pub fn write(&self, head: &mut Writer, as_of: Millis) {
+    fn used(&self, rule: &Rule) -> u64 {
+        divide_up(self.level, rule.window() as u64)
+    }
+
+    #[inline(always)]
+    fn falls_to(&self, rule: &Rule, as_of: Millis, units: u64) -> Decoded<Option<Millis>> {
+        let excess = self.level.saturating_sub(level_of(rule, units));
+        Ok((excess > 0).then(|| as_of + time_to_drain(rule, excess)))
+    }
+
+    #[inline(always)]
+    fn unused_at(&self, rule: &Rule, as_of: Millis) -> Option<Millis> {
+        (self.level > 0).then(|| as_of + time_to_drain(rule, self.level))
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, rule: &Rule, at: Millis, units: u64) -> Decoded<()> {
+        if self.is_unused() {
+            self.busy_since = at;
+        }
+        self.level = (self.level + level_of(rule, units)).min(level_of(rule, MAX_EXACT));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn read(&mut self, frame: &mut Frame, rule: &Rule, as_of: Millis) -> Decoded<()> {
+        self.level = frame.head.wide_number(level_of(rule, MAX_EXACT))?;
+        self.busy_since = as_of - frame.head.span(MAX_BUSY_SPELL)?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn write_head(&self, head: &mut Writer, as_of: Millis) {
         head.wide_number(self.level);
         head.span((as_of - self.busy_since).min(MAX_BUSY_SPELL));
     }
@@ -80,7 +94,7 @@ fn level_of(rule: &Rule, units: u64) -> u128 {
 }
 
 fn time_to_drain(rule: &Rule, level: u128) -> Millis {
-    if level == 0 { 0 } else { divide_up(level, rule.limit()).min(MAX_EXACT) as Millis }
+    divide_up(level, rule.limit()).min(MAX_EXACT) as Millis
 }
 
 /// Saturates, and spares everyday levels the much slower 128-bit division.

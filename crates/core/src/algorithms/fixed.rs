@@ -1,25 +1,53 @@
 //! `FIXED`: a counter, and the time at which its window ends.
 
+use super::Rate;
 use crate::bounds::MAX_EXACT;
 use crate::error::Decoded;
-use crate::format::{Reader, Writer};
+use crate::format::{Frame, Writer};
 use crate::{Align, Millis, Rule};
 
 #[derive(Debug, Default)]
-pub(super) struct Fixed {
-    pub used: u64,
+pub(crate) struct Fixed {
+    used: u64,
     /// Stored rather than derived from the grid, which a re-anchored key has left.
-    pub ends_at: Millis,
+    ends_at: Millis,
 }
 
 impl Fixed {
-    pub fn advance(&mut self, to: Millis) {
-        if to >= self.ends_at {
-            self.used = 0;
+    pub fn refund(&mut self, rule: &Rule, sent_at: Millis, units: u64) {
+        if self.covers(rule, sent_at) {
+            self.used = self.used.saturating_sub(units);
         }
     }
 
-    pub fn charge(&mut self, rule: &Rule, at: Millis, units: u64) {
+    /// False for a time in an earlier window, which no call can use any more.
+    fn covers(&self, rule: &Rule, time: Millis) -> bool {
+        time >= self.ends_at - rule.window()
+    }
+}
+
+impl Rate<'_> for Fixed {
+    fn advance(&mut self, _: &Rule, _: Millis, to: Millis) -> Decoded<()> {
+        if to >= self.ends_at {
+            self.used = 0;
+        }
+        Ok(())
+    }
+
+    fn used(&self, _: &Rule) -> u64 {
+        self.used
+    }
+
+    fn falls_to(&self, _: &Rule, _: Millis, units: u64) -> Decoded<Option<Millis>> {
+        Ok((self.used > units).then_some(self.ends_at))
+    }
+
+    fn unused_at(&self, _: &Rule, _: Millis) -> Option<Millis> {
+        (self.used > 0).then_some(self.ends_at)
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, rule: &Rule, at: Millis, units: u64) -> Decoded<()> {
         if self.used == 0 {
             self.ends_at = match rule.align() {
                 Align::First => at + rule.window(),
@@ -29,26 +57,18 @@ impl Fixed {
         if self.covers(rule, at) {
             self.used = (self.used + units).min(MAX_EXACT);
         }
-    }
-
-    pub fn refund(&mut self, rule: &Rule, charged_at: Millis, units: u64) {
-        if self.covers(rule, charged_at) {
-            self.used = self.used.saturating_sub(units);
-        }
-    }
-
-    /// False for a time in an earlier window, which no call can use any more.
-    fn covers(&self, rule: &Rule, time: Millis) -> bool {
-        time >= self.ends_at - rule.window()
+        Ok(())
     }
 
     #[inline(always)]
-    pub fn read(head: &mut Reader, rule: &Rule, as_of: Millis) -> Decoded<Self> {
-        Ok(Self { used: head.number(MAX_EXACT)?, ends_at: as_of + head.span(rule.window())? })
+    fn read(&mut self, frame: &mut Frame, rule: &Rule, as_of: Millis) -> Decoded<()> {
+        self.used = frame.head.number(MAX_EXACT)?;
+        self.ends_at = as_of + frame.head.span(rule.window())?;
+        Ok(())
     }
 
     #[inline(always)]
-    pub fn write(&self, head: &mut Writer, as_of: Millis) {
+    fn write_head(&self, head: &mut Writer, as_of: Millis) {
         head.number(self.used);
         head.span(self.ends_at - as_of);
     }

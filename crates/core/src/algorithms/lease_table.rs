@@ -13,7 +13,7 @@ use std::ops::Range;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Millis;
-use crate::error::{Damaged, Decoded, intact};
+use crate::error::{Decoded, intact, present};
 use crate::format::{Patch, Writer};
 
 const LINK_LEN: usize = 3;
@@ -65,7 +65,7 @@ impl Record<'_> {
         set(PREVIOUS, stored_link(self.previous));
         set(SAME_SLOT, stored_link(self.same_slot));
         fields[ID_LEN] = self.lease.id.len() as u8;
-        out.bytes(&fields);
+        out.array(fields);
         out.bytes(self.lease.id);
     }
 }
@@ -108,10 +108,10 @@ impl<'a> Table<'a> {
     /// The record at `offset`. Its links point back, so every walk along them ends.
     #[inline]
     pub fn record(&self, offset: usize) -> Decoded<Record<'a>> {
-        let from_here = self.bytes.get(offset..).ok_or(Damaged)?;
-        let (fields, rest) = from_here.split_first_chunk::<FIELDS_LEN>().ok_or(Damaged)?;
+        let from_here = present(self.bytes.get(offset..))?;
+        let (fields, rest) = present(from_here.split_first_chunk::<FIELDS_LEN>())?;
         let lease = Lease {
-            id: rest.get(..fields[ID_LEN].into()).ok_or(Damaged)?,
+            id: present(rest.get(..fields[ID_LEN].into()))?,
             cost: number(&fields[COST]),
             expires_at: self.epoch + number(&fields[EXPIRY]) as Millis,
         };

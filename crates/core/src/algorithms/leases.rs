@@ -5,7 +5,7 @@ use super::lease_table::{
 };
 use crate::Millis;
 use crate::bounds::MAX_LEASES;
-use crate::error::{Damaged, Decoded, intact};
+use crate::error::{Damaged, Decoded, intact, present};
 use crate::format::{Frame, Writer};
 
 /// The table is rebuilt once ended records outnumber live ones by this many.
@@ -59,23 +59,23 @@ impl<'a> Leases<'a> {
         }
     }
 
-    /// The cost that `id` holds.
+    /// When at most `units` will be held, not counting what `ignored` holds. `None` if already.
     #[inline(never)]
-    pub fn held_by(&self, id: &[u8]) -> Decoded<u64> {
-        Ok(self.find(id)?.map_or(0, |record| record.lease.cost))
-    }
-
-    /// When at most `units` will be held, fewer than now, not counting what `ignored` holds.
-    #[inline(never)]
-    pub fn falls_to(&self, units: u64, ignored: Option<&[u8]>) -> Decoded<Millis> {
-        let mut left = self.used.saturating_sub(ignored.map_or(Ok(0), |id| self.held_by(id))?);
+    pub fn falls_to(&self, units: u64, ignored: Option<&[u8]>) -> Decoded<Option<Millis>> {
+        let mut left = self.used;
+        if let Some(id) = ignored.filter(|_| left > units) {
+            left = left.saturating_sub(self.find(id)?.map_or(0, |record| record.lease.cost));
+        }
+        if left <= units {
+            return Ok(None);
+        }
         for lease in self.held() {
             let lease = lease?;
             if Some(lease.id) != ignored {
                 left = left.saturating_sub(lease.cost);
             }
             if left <= units {
-                return Ok(lease.expires_at);
+                return Ok(Some(lease.expires_at));
             }
         }
         Err(Damaged)
@@ -117,8 +117,8 @@ impl<'a> Leases<'a> {
     }
 
     fn count_as_ended(&mut self, record: &Record) -> Decoded<()> {
-        self.used = self.used.checked_sub(record.lease.cost).ok_or(Damaged)?;
-        self.live = self.live.checked_sub(1).ok_or(Damaged)?;
+        self.used = present(self.used.checked_sub(record.lease.cost))?;
+        self.live = present(self.live.checked_sub(1))?;
         self.ended += 1;
         Ok(())
     }
@@ -235,7 +235,7 @@ impl<'a> Leases<'a> {
             record.write(out, epoch);
             (len, previous) = (record.end(), Some(record.offset));
         }
-        let newest = previous.ok_or(Damaged)?;
+        let newest = present(previous)?;
         Ok(Extent { len, index, epoch, ended: 0, oldest: index.len(), newest })
     }
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::Millis;
 use crate::bounds::{MAX_DURATION, MAX_EXACT};
-use crate::error::{Damaged, Decoded, intact};
+use crate::error::{Decoded, intact, present};
 use crate::format::{Frame, Reader, Writer};
 
 /// The longest stretch that a log's stored times can cover: a window, and the gap before it.
@@ -52,7 +52,8 @@ pub(super) struct Log<'a> {
     pub recent: SmallVec<[Entry; 2]>,
     /// The sum of every entry's units.
     pub total: u64,
-    written_len: usize,
+    /// How much [`Log::write_body`] wrote.
+    body_len: usize,
 }
 
 impl<'a> Log<'a> {
@@ -73,11 +74,16 @@ impl<'a> Log<'a> {
             if oldest.at > time {
                 return intact(self.total >= newest.units);
             }
-            self.total = self.total.checked_sub(oldest.units).ok_or(Damaged)?;
+            self.total = present(self.total.checked_sub(oldest.units))?;
             self.packed = rest;
         }
+        if self.total == newest.units { Ok(()) } else { self.drop_unpacked_through(time) }
+    }
+
+    #[cold]
+    fn drop_unpacked_through(&mut self, time: Millis) -> Decoded<()> {
         while let Some(&oldest) = self.recent.last().filter(|oldest| oldest.at <= time) {
-            self.total = self.total.checked_sub(oldest.units).ok_or(Damaged)?;
+            self.total = present(self.total.checked_sub(oldest.units))?;
             self.recent.pop();
         }
         intact(self.total == self.recent.iter().map(|entry| entry.units).sum())
@@ -137,8 +143,8 @@ impl<'a> Log<'a> {
         intact(newest <= self.total && (newest > 0) == (self.total > 0))
     }
 
-    pub fn has_body(&self) -> bool {
-        !self.packed.is_empty() || self.recent.len() > 1
+    pub fn wrote_body(&self) -> bool {
+        self.body_len > 0
     }
 
     #[inline(always)]
@@ -159,38 +165,32 @@ impl<'a> Log<'a> {
     /// Writes every entry but the newest, which most charges change and so lives in the head.
     #[inline(always)]
     pub fn write_body(&mut self, out: &mut Writer) {
-        out.carry_log(self.packed.entries.0);
-        let start = out.position();
-        let mut previous = self.stretch().1;
-        for entry in self.recent[1..].iter().rev() {
-            out.span(entry.at - previous);
-            out.number(entry.units);
-            previous = entry.at;
+        if !self.packed.is_empty() {
+            out.carry_log(self.packed.entries.0);
         }
-        self.written_len = self.packed_len() + out.position() - start;
+        let start = out.position();
+        for entry in self.recent.iter().skip(1).rev() {
+            // With no packed entry, gaps start from the oldest.
+            if self.packed.is_empty() && out.position() == start {
+                (self.packed.before, self.packed.last) = (entry.at, entry.at);
+            }
+            out.span(entry.at - self.packed.last);
+            out.number(entry.units);
+            self.packed.last = entry.at;
+        }
+        self.body_len = self.packed_len() + out.position() - start;
     }
 
     #[inline(always)]
     pub fn write_head(&self, head: &mut Writer, as_of: Millis) {
-        let newest = self.recent[0];
+        let Some(newest) = self.recent.first() else { return };
         head.span(as_of - newest.at);
         head.number(newest.units);
-        if self.has_body() {
-            let (before, last_packed) = self.stretch();
-            let last = self.recent.get(1).map_or(last_packed, |entry| entry.at);
+        if self.wrote_body() {
             head.number(self.total - newest.units);
-            head.span(newest.at - last);
-            head.span(last - before);
-            head.number(self.written_len as u64);
-        }
-    }
-
-    /// The packed entries' `before` and `last`. With none, gaps start from the oldest entry.
-    #[inline(always)]
-    fn stretch(&self) -> (Millis, Millis) {
-        match self.recent.last() {
-            Some(oldest) if self.packed.is_empty() => (oldest.at, oldest.at),
-            _ => (self.packed.before, self.packed.last),
+            head.span(newest.at - self.packed.last);
+            head.span(self.packed.last - self.packed.before);
+            head.number(self.body_len as u64);
         }
     }
 }

@@ -1,11 +1,9 @@
 //! A rule together with its usage on one key.
 
-use super::bucket::Bucket;
-use super::fixed::Fixed;
 use super::lease_table::Lease;
 use super::leases::Leases;
 use super::refund_cap::RefundCap;
-use super::sliding::Sliding;
+use super::{Bucket, Fixed, Rate, Sliding};
 use crate::error::{Decoded, intact};
 use crate::format::{Frame, Writer};
 use crate::time::NEVER;
@@ -19,13 +17,25 @@ enum Usage<'a> {
     Leases(Leases<'a>),
 }
 
+/// One expression for any [`Rate`], and another for leases.
+macro_rules! either {
+    ($usage:expr, $rate:pat => $for_rate:expr, $leases:pat => $for_leases:expr) => {
+        match $usage {
+            Usage::Sliding($rate) => $for_rate,
+            Usage::Fixed($rate) => $for_rate,
+            Usage::Bucket($rate) => $for_rate,
+            Usage::Leases($leases) => $for_leases,
+        }
+    };
+}
+
 /// No call goes before a booked turn, so a rate rule's usage is kept as of the last such turn.
 /// Leases are held from the call that takes them, and are kept as of now.
 #[derive(Debug)]
 pub(crate) struct Meter<'a> {
     /// The rule as last charged, so that a bucket drains at that rate until a call changes it.
     pub rule: Rule,
-    /// Its bytes in the old value, if they still hold. Copying them is quicker than encoding.
+    /// Its bytes in the old value, if they still hold.
     pub stored_rule: &'a [u8],
     /// The call brings limit 0, which refuses without replacing the stored limit.
     pub closed: bool,
@@ -83,12 +93,7 @@ impl<'a> Meter<'a> {
     /// Units in use, rounded up.
     #[inline(always)]
     pub fn used(&self) -> u64 {
-        match &self.usage {
-            Usage::Sliding(sliding) => sliding.used(),
-            Usage::Fixed(fixed) => fixed.used,
-            Usage::Bucket(bucket) => bucket.used(&self.rule),
-            Usage::Leases(leases) => leases.used,
-        }
+        either!(&self.usage, rate => rate.used(&self.rule), leases => leases.used)
     }
 
     /// Whole units left.
@@ -100,49 +105,37 @@ impl<'a> Meter<'a> {
     /// Moves on to `now`, on a key whose next free turn is `next_turn`.
     #[inline(always)]
     pub fn advance(&mut self, now: Millis, next_turn: Millis) -> Decoded<()> {
-        let elapsed = next_turn - self.as_of;
-        self.as_of = next_turn;
-        match &mut self.usage {
-            Usage::Sliding(sliding) => sliding.advance(&self.rule, next_turn)?,
-            Usage::Fixed(fixed) => fixed.advance(next_turn),
-            Usage::Bucket(bucket) => bucket.drain(&self.rule, elapsed),
-            Usage::Leases(leases) => {
-                self.as_of = now;
-                leases.advance(now)?;
-            }
-        }
-        Ok(())
+        let to = if self.is(Algorithm::Concurrent) { now } else { next_turn };
+        let from = std::mem::replace(&mut self.as_of, to);
+        either!(&mut self.usage,
+            rate => rate.advance(&self.rule, from, to),
+            leases => leases.advance(to)
+        )
     }
 
     /// When `cost` will fit, as if `id` had released its lease. `None` if it fits already.
     #[inline(always)]
     pub fn fits_at(&self, cost: u64, id: Option<&[u8]>) -> Decoded<Option<Millis>> {
         let Some(room) = self.capacity().checked_sub(cost) else { return Ok(Some(NEVER)) };
-        Ok(match &self.usage {
-            Usage::Bucket(bucket) => self.after(bucket.time_to_reach(&self.rule, room)),
-            _ if self.used() <= room => None,
-            Usage::Sliding(sliding) => Some(sliding.falls_to(&self.rule, room)?),
-            Usage::Fixed(fixed) => Some(fixed.ends_at),
-            Usage::Leases(leases) => match id {
-                Some(id) if leases.used <= room + leases.held_by(id)? => None,
-                _ => Some(leases.falls_to(room, id)?),
-            },
-        })
+        either!(&self.usage,
+            rate => rate.falls_to(&self.rule, self.as_of, room),
+            leases => leases.falls_to(room, id)
+        )
     }
 
     /// When the rule will be wholly unused. `None` if it is already.
     #[inline(always)]
     pub fn unused_at(&self) -> Option<Millis> {
-        match &self.usage {
-            Usage::Sliding(sliding) => sliding.unused_at(&self.rule),
-            Usage::Fixed(fixed) => (fixed.used > 0).then_some(fixed.ends_at),
-            Usage::Bucket(bucket) => self.after(bucket.time_to_reach(&self.rule, 0)),
-            Usage::Leases(leases) => leases.unused_at(),
-        }
+        either!(&self.usage,
+            rate => rate.unused_at(&self.rule, self.as_of),
+            leases => leases.unused_at()
+        )
     }
 
-    fn after(&self, delay: Millis) -> Option<Millis> {
-        (delay > 0).then_some(self.as_of + delay)
+    /// When the units in a `LEAKY` queue will have drained, if there are any.
+    #[inline(always)]
+    pub fn queue_ends(&self) -> Option<Millis> {
+        if self.is(Algorithm::Leaky) { self.unused_at() } else { None }
     }
 
     /// Charges an admitted call as of `turn`, which the meter has been advanced to.
@@ -172,13 +165,7 @@ impl<'a> Meter<'a> {
 
     #[inline(always)]
     fn count(&mut self, at: Millis, units: u64) -> Decoded<()> {
-        match &mut self.usage {
-            Usage::Sliding(sliding) => sliding.charge(&self.rule, at, units)?,
-            Usage::Fixed(fixed) => fixed.charge(&self.rule, at, units),
-            Usage::Bucket(bucket) => bucket.charge(&self.rule, at, units),
-            Usage::Leases(_) => {}
-        }
-        Ok(())
+        either!(&mut self.usage, rate => rate.charge(&self.rule, at, units), _ => Ok(()))
     }
 
     /// Returns up to `units` of a charge sent at `sent_at`, and says whether any came back.
@@ -219,14 +206,11 @@ impl<'a> Meter<'a> {
         origin: Millis,
         next_turn: Millis,
     ) -> Decoded<()> {
-        let rule = &self.rule;
-        intact(rule.limit() > 0)?;
-        match &mut self.usage {
-            Usage::Sliding(sliding) => sliding.read(frame, next_turn)?,
-            Usage::Fixed(fixed) => *fixed = Fixed::read(&mut frame.head, rule, next_turn)?,
-            Usage::Bucket(bucket) => *bucket = Bucket::read(&mut frame.head, rule, next_turn)?,
-            Usage::Leases(leases) => *leases = Leases::read(frame, origin)?,
-        }
+        intact(self.rule.limit() > 0)?;
+        either!(&mut self.usage,
+            rate => rate.read(frame, &self.rule, next_turn)?,
+            leases => *leases = Leases::read(frame, origin)?
+        );
         if next_turn > origin {
             self.refund_cap = RefundCap::read(&mut frame.head, origin)?;
         }
@@ -248,24 +232,16 @@ impl<'a> Meter<'a> {
 
     #[inline(always)]
     pub fn write_log(&mut self, out: &mut Writer) {
-        if let Usage::Sliding(sliding) = &mut self.usage {
-            sliding.write_body(out);
-        }
+        either!(&mut self.usage, rate => rate.write_log(out), _ => ());
     }
 
     #[inline(always)]
     pub fn write_head(&self, head: &mut Writer, now: Millis, next_turn: Millis) {
-        if self.stored_rule.is_empty() {
-            self.rule.write(head);
-        } else {
-            head.bytes(self.stored_rule);
-        }
-        match &self.usage {
-            Usage::Sliding(sliding) => sliding.write_head(head, next_turn),
-            Usage::Fixed(fixed) => fixed.write(head, next_turn),
-            Usage::Bucket(bucket) => bucket.write(head, next_turn),
-            Usage::Leases(leases) => leases.write_head(head, now),
-        }
+        self.rule.write_or_copy(head, self.stored_rule);
+        either!(&self.usage,
+            rate => rate.write_head(head, next_turn),
+            leases => leases.write_head(head, now)
+        );
         if next_turn > now {
             self.refund_cap.write(head, now);
         }

@@ -6,7 +6,12 @@ mod lease_table;
 mod leases;
 mod log;
 mod meter;
+mod rate;
 mod refund_cap;
 mod sliding;
 
+pub(crate) use bucket::Bucket;
+pub(crate) use fixed::Fixed;
 pub(crate) use meter::Meter;
+pub(crate) use rate::Rate;
+pub(crate) use sliding::Sliding;

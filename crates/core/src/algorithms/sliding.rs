@@ -3,9 +3,10 @@
 //! Above 128 units, charges within a hundredth of the window share one entry, which carries the
 //! latest of their times. That bounds the log, and units return late, never early.
 
+use super::Rate;
 use super::log::{Entry, Log};
 use crate::bounds::{MAX_DURATION, MAX_EXACT};
-use crate::error::{Damaged, Decoded};
+use crate::error::{Decoded, present};
 use crate::format::{Frame, Writer};
 use crate::{Millis, Rule};
 
@@ -15,57 +16,14 @@ const EXACT_UP_TO: u64 = 128;
 const MAX_LOG_LEN: usize = 1800;
 
 #[derive(Debug, Default)]
-pub(super) struct Sliding<'a> {
+pub(crate) struct Sliding<'a> {
     log: Log<'a>,
     /// How long before the newest entry's time its first charge was made.
     /// `None` if it holds a charge whose time must stay exact.
     spread: Option<Millis>,
 }
 
-impl<'a> Sliding<'a> {
-    pub fn used(&self) -> u64 {
-        self.log.total
-    }
-
-    #[inline(always)]
-    pub fn advance(&mut self, rule: &Rule, to: Millis) -> Decoded<()> {
-        self.log.drop_through(to - rule.window())
-    }
-
-    /// When at most `units` will be in use, fewer than now.
-    pub fn falls_to(&self, rule: &Rule, units: u64) -> Decoded<Millis> {
-        Ok(self.log.last_to_go(units)? + rule.window())
-    }
-
-    pub fn unused_at(&self, rule: &Rule) -> Option<Millis> {
-        self.log.recent.first().map(|newest| newest.at + rule.window())
-    }
-
-    #[inline(always)]
-    pub fn charge(&mut self, rule: &Rule, at: Millis, units: u64) -> Decoded<()> {
-        let units = units.min(MAX_EXACT - self.used());
-        if units == 0 {
-            return Ok(());
-        }
-        self.log.total += units;
-        let exact = rule.limit().max(self.used()) <= EXACT_UP_TO;
-        let tolerance = if exact { 0 } else { rule.window() / 100 };
-        if let Some(newest) = self.log.recent.first_mut() {
-            if at < newest.at {
-                return self.charge_before_booked(Entry { at, units }, tolerance);
-            }
-            let spread = self.spread.filter(|_| !exact).map(|spread| spread + at - newest.at);
-            if at == newest.at || spread.is_some_and(|spread| spread <= tolerance) {
-                *newest = Entry { at, units: newest.units + units };
-                self.spread = spread;
-                return Ok(());
-            }
-        }
-        self.log.recent.insert(0, Entry { at, units });
-        self.spread = (!exact).then_some(0);
-        Ok(())
-    }
-
+impl Sliding<'_> {
     /// Places a charge among the entries of turns that are booked for later.
     #[cold]
     fn charge_before_booked(&mut self, charge: Entry, tolerance: Millis) -> Decoded<()> {
@@ -102,29 +60,78 @@ impl<'a> Sliding<'a> {
         for entry in self.log.recent[..later].iter_mut().rev().filter(|entry| entry.at <= now) {
             take(entry);
         }
-        self.log.total = self.log.total.checked_sub(units - left).ok_or(Damaged)?;
+        self.log.total = present(self.log.total.checked_sub(units - left))?;
         if self.log.recent.first().is_some_and(|newest| newest.units == 0) {
             self.spread = None;
         }
         self.log.drop_empty()
     }
+}
+
+impl<'a> Rate<'a> for Sliding<'a> {
+    #[inline(always)]
+    fn advance(&mut self, rule: &Rule, _: Millis, to: Millis) -> Decoded<()> {
+        self.log.drop_through(to - rule.window())
+    }
+
+    fn used(&self, _: &Rule) -> u64 {
+        self.log.total
+    }
 
     #[inline(always)]
-    pub fn read(&mut self, frame: &mut Frame<'a>, as_of: Millis) -> Decoded<()> {
+    fn falls_to(&self, rule: &Rule, _: Millis, units: u64) -> Decoded<Option<Millis>> {
+        if self.log.total <= units {
+            return Ok(None);
+        }
+        Ok(Some(self.log.last_to_go(units)? + rule.window()))
+    }
+
+    #[inline(always)]
+    fn unused_at(&self, rule: &Rule, _: Millis) -> Option<Millis> {
+        self.log.recent.first().map(|newest| newest.at + rule.window())
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, rule: &Rule, at: Millis, units: u64) -> Decoded<()> {
+        let units = units.min(MAX_EXACT - self.log.total);
+        if units == 0 {
+            return Ok(());
+        }
+        self.log.total += units;
+        let exact = rule.limit().max(self.log.total) <= EXACT_UP_TO;
+        let tolerance = if exact { 0 } else { rule.window() / 100 };
+        if let Some(newest) = self.log.recent.first_mut() {
+            if at < newest.at {
+                return self.charge_before_booked(Entry { at, units }, tolerance);
+            }
+            let spread = self.spread.filter(|_| !exact).map(|spread| spread + at - newest.at);
+            if at == newest.at || spread.is_some_and(|spread| spread <= tolerance) {
+                *newest = Entry { at, units: newest.units + units };
+                self.spread = spread;
+                return Ok(());
+            }
+        }
+        self.log.recent.insert(0, Entry { at, units });
+        self.spread = (!exact).then_some(0);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn read(&mut self, frame: &mut Frame<'a>, _: &Rule, as_of: Millis) -> Decoded<()> {
         let shape = frame.head.span(MAX_DURATION)?;
         self.spread = Some(shape / 2 - 1).filter(|&spread| spread >= 0);
         self.log.read(frame, as_of, shape % 2 == 1)
     }
 
     #[inline(always)]
-    pub fn write_body(&mut self, out: &mut Writer) {
+    fn write_log(&mut self, out: &mut Writer) {
         self.log.write_body(out);
     }
 
     #[inline(always)]
-    pub fn write_head(&self, head: &mut Writer, as_of: Millis) {
+    fn write_head(&self, head: &mut Writer, as_of: Millis) {
         let spread = self.spread.map_or(0, |spread| spread + 1);
-        head.span(spread * 2 + Millis::from(self.log.has_body()));
+        head.span(spread * 2 + Millis::from(self.log.wrote_body()));
         self.log.write_head(head, as_of);
     }
 }

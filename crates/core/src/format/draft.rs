@@ -126,7 +126,6 @@ impl Draft {
     }
 
     /// Logs after the first are copied on every write, but have seldom changed.
-    #[inline(always)]
     pub(super) fn skip_unchanged(&mut self, old: &[u8]) {
         // The last byte always counts as changed, so that the run is never empty.
         let (new, _) = self.bytes[..self.bytes.len() - 1].as_chunks::<COMPARED_CHUNK>();

@@ -16,6 +16,7 @@ pub use draft::{Draft, Lifetime};
 pub(crate) use reader::{Frame, Reader};
 pub(crate) use writer::Writer;
 
+use crate::error::damaged;
 use crate::{Error, Result};
 
 /// No UTF-8 text or MessagePack value starts with 0xC1, so other people's strings rarely do.
@@ -37,11 +38,14 @@ impl Kind {
     /// The kind that a stored value's tag names.
     #[inline(always)]
     pub fn of(value: &[u8]) -> Result<Self> {
-        let format = value.strip_prefix(&MAGIC).ok_or(Error::Foreign)?.first();
-        [Self::Limiter, Self::Circuit]
-            .into_iter()
-            .find(|&kind| format == Some(&(kind as u8)))
-            .ok_or(Error::BadState)
+        const LIMITER: u8 = Kind::Limiter as u8;
+        const CIRCUIT: u8 = Kind::Circuit as u8;
+        match value.split_first_chunk() {
+            Some((&MAGIC, [LIMITER, ..])) => Ok(Self::Limiter),
+            Some((&MAGIC, [CIRCUIT, ..])) => Ok(Self::Circuit),
+            Some((&MAGIC, _)) => Err(damaged().into()),
+            _ => Err(Error::Foreign),
+        }
     }
 
     fn tag(self) -> [u8; TAG_LEN] {

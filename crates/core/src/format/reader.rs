@@ -2,7 +2,7 @@
 
 use super::{Kind, STAMP_LEN, TAG_LEN, check_byte};
 use crate::bounds::MAX_UNIX_MS;
-use crate::error::{Damaged, Decoded, intact};
+use crate::error::{Damaged, Decoded, intact, present};
 use crate::{Error, Millis, Result};
 
 /// A stored value, split into its head and the bodies that the head describes.
@@ -29,7 +29,7 @@ impl<'a> Frame<'a> {
             }
             _ => return Err(Damaged),
         };
-        let (bodies, head) = rest.split_at(rest.len().checked_sub(head_len).ok_or(Damaged)?);
+        let (bodies, head) = rest.split_at(present(rest.len().checked_sub(head_len))?);
         intact(check == check_byte(head, value.len()))?;
         Ok(Self { head: Reader(head), bodies })
     }
@@ -37,14 +37,14 @@ impl<'a> Frame<'a> {
     /// The next lease table, whose length is next in the head. Tables lie at the front.
     pub fn table(&mut self) -> Decoded<&'a [u8]> {
         let len = self.head.number(self.bodies.len() as u64)? as usize;
-        self.bodies.split_off(..len).ok_or(Damaged)
+        present(self.bodies.split_off(..len))
     }
 
     /// The next sliding log, whose length is next in the head. Logs lie at the back.
     #[inline(always)]
     pub fn log(&mut self) -> Decoded<&'a [u8]> {
         let len = self.head.number(self.bodies.len() as u64)? as usize;
-        self.bodies.split_off(self.bodies.len() - len..).ok_or(Damaged)
+        present(self.bodies.split_off(self.bodies.len() - len..))
     }
 }
 
@@ -68,7 +68,7 @@ impl Reader<'_> {
     pub fn number(&mut self, max: u64) -> Decoded<u64> {
         let (mut number, mut shift) = (0, 0);
         loop {
-            let byte = *self.0.split_off_first().ok_or(Damaged)?;
+            let byte = *present(self.0.split_off_first())?;
             number |= u64::from(byte & 0x7F) << shift;
             if byte < 0x80 {
                 return intact(number <= max).map(|()| number);
@@ -81,9 +81,9 @@ impl Reader<'_> {
     /// The last number rather than the next.
     #[inline(always)]
     pub fn last_number(&mut self, max: u64) -> Decoded<u64> {
-        let (_, earlier) = self.0.split_last().ok_or(Damaged)?;
+        let (_, earlier) = present(self.0.split_last())?;
         let start = earlier.iter().rposition(|&byte| byte < 0x80).map_or(0, |end| end + 1);
-        Self(self.0.split_off(start..).ok_or(Damaged)?).number(max)
+        Self(present(self.0.split_off(start..))?).number(max)
     }
 
     #[inline(always)]
@@ -96,7 +96,7 @@ impl Reader<'_> {
     pub fn round_number(&mut self, max: u64) -> Decoded<u64> {
         let stored = self.number(u64::MAX)?;
         let scale = [1, 1_000, 1_000_000, 1_000_000_000][stored as usize % 4];
-        (stored / 4).checked_mul(scale).filter(|&number| number <= max).ok_or(Damaged)
+        present((stored / 4).checked_mul(scale).filter(|&number| number <= max))
     }
 
     /// See [`Writer::wide_number`](super::Writer::wide_number).
@@ -111,7 +111,7 @@ impl Reader<'_> {
     #[inline(always)]
     pub fn unix_time(&mut self) -> Decoded<Millis> {
         let mut bytes = [0; 8];
-        bytes[..STAMP_LEN].copy_from_slice(self.0.split_off(..STAMP_LEN).ok_or(Damaged)?);
+        bytes[..STAMP_LEN].copy_from_slice(present(self.0.split_off(..STAMP_LEN))?);
         let time = Millis::from_le_bytes(bytes);
         intact(time <= MAX_UNIX_MS).map(|()| time)
     }

@@ -73,6 +73,12 @@ impl<'a> Writer<'a> {
         self.draft.bytes.extend_from_slice(bytes);
     }
 
+    /// Cheaper than [`Writer::bytes`] for a few.
+    #[inline(always)]
+    pub fn array<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.draft.bytes.extend(bytes);
+    }
+
     pub fn zeros(&mut self, count: usize) {
         self.draft.bytes.resize(self.position() + count, 0);
     }
@@ -122,7 +128,8 @@ impl<'a> Writer<'a> {
 
     #[inline(always)]
     pub fn unix_time(&mut self, time: Millis) {
-        self.bytes(&time.to_le_bytes()[..STAMP_LEN]);
+        let [bytes @ .., _, _] = time.to_le_bytes();
+        self.array::<STAMP_LEN>(bytes);
     }
 
     #[inline(always)]
@@ -135,8 +142,8 @@ impl<'a> Writer<'a> {
     pub fn finish(mut self, kind: Kind) {
         let head = self.head_start..self.position();
         match head.len() {
-            len @ ..0x80 => self.bytes(&[0, len as u8]),
-            len => self.bytes(&[0, (len >> 7) as u8, len as u8 | 0x80]),
+            len @ ..0x80 => self.array([0, len as u8]),
+            len => self.array([0, (len >> 7) as u8, len as u8 | 0x80]),
         }
         let end = self.kept.end + self.position();
         let dead = self.kept.start - TAG_LEN;
@@ -163,7 +170,9 @@ impl<'a> Writer<'a> {
             self.zeros(old_end - end);
         }
         self.draft.offset = self.kept.end;
-        self.draft.skip_unchanged(self.old);
+        if self.head_start > 0 {
+            self.draft.skip_unchanged(self.old);
+        }
     }
 
     #[cold]

@@ -13,7 +13,8 @@ use crate::time::Stamp;
 use crate::{Clock, Draft, Kind, Lifetime, Result, Rule};
 
 const METER_COUNT: u64 = 0b1111;
-const REPLAYED: u64 = 1 << 4;
+pub(super) const ONE_METER: u64 = 1;
+pub(super) const REPLAYED: u64 = 1 << 4;
 const BOOKED: u64 = 1 << 5;
 const HAS_POLICY: u64 = 1 << 6;
 const HAS_BLOCKS: u64 = 1 << 7;
@@ -54,13 +55,12 @@ impl<'a> Limiter<'a> {
         }
         intact(flags & METER_COUNT <= MAX_RULES as u64)?;
         for _ in 0..flags & METER_COUNT {
-            let unread = frame.head.0;
-            let rule = Rule::read(&mut frame.head)?;
+            let (rule, stored_rule) = Rule::read(&mut frame.head)?;
             // Read where it will stay, since a meter is too large to move for nothing.
             let index = self.meters.len();
             self.meters.push(Meter::unused(rule, now, booked_until));
             let meter = &mut self.meters[index];
-            meter.stored_rule = &unread[..unread.len() - frame.head.0.len()];
+            meter.stored_rule = stored_rule;
             meter.read(&mut frame, origin, booked_until)?;
             meter.advance(now, self.next_turn)?;
             if flags & BOOKED != 0 {

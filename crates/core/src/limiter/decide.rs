@@ -117,8 +117,7 @@ impl<'a> Limiter<'a> {
             let passes_at = if meter.is(Algorithm::Concurrent) {
                 fits_at
             } else {
-                let queue_ends = meter.is(Algorithm::Leaky).then(|| meter.unused_at()).flatten();
-                let starts_at = fits_at.max(queue_ends.unwrap_or(now));
+                let starts_at = fits_at.max(meter.queue_ends().unwrap_or(now));
                 holds[position] = starts_at;
                 (turn, work_starts) = (turn.max(fits_at), work_starts.max(starts_at));
                 // Without MAXWAIT, a queue may be as long as its capacity allows.

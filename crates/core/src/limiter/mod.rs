@@ -5,12 +5,14 @@ mod blocks;
 mod codec;
 mod decide;
 mod manage;
+mod plain;
 mod report;
 mod several;
 
 use arrayvec::ArrayVec;
 
 pub use decide::{Reason, Request, Verdict};
+pub use plain::limit_plainly;
 pub use report::{Decision, Occupancy, Report, RuleReport};
 pub use several::{decision_of_all, limit_all};
 

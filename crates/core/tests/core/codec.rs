@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use ratelimit_core::circuit::Circuit;
-use ratelimit_core::{Clock, Draft, Error, Limiter, Millis, Request, Result, Wait};
+use ratelimit_core::{Clock, Draft, Error, Limiter, Millis, Request, Result, Wait, limit_plainly};
 
 use crate::key::{Key, policy};
 use crate::scenario::Scenario;
@@ -13,6 +13,7 @@ fn load(bytes: &[u8], now: Millis) -> Result<()> {
 
 /// Runs one of the commands, chosen by `choice`, on bytes that may be anything.
 fn exercise(bytes: &[u8], now: Millis, request: &Request, choice: u8) -> Result<bool> {
+    limit_plainly(Some(bytes), Clock::real(now), request, &mut Draft::default());
     let mut limiter = Limiter::default();
     limiter.load(Some(bytes), Clock::real(now))?;
     match choice % 6 {

@@ -1,7 +1,7 @@
 //! What holds after any sequence of commands, at any scale, whatever the clock does.
 
 use ratelimit_core::bounds::MAX_EXACT;
-use ratelimit_core::{Algorithm, Decision, Millis, Request, Wait};
+use ratelimit_core::{Algorithm, Clock, Decision, Draft, Millis, Request, Wait, limit_plainly};
 
 use crate::key::Key;
 use crate::scenario::{Command, Scenario};
@@ -39,6 +39,25 @@ fn a_denied_call_fails_just_before_its_wait_and_passes_at_it() {
         }
     });
     assert!(denials > 5000, "{denials}");
+}
+
+#[test]
+fn the_shortcut_gives_the_same_reply_and_the_same_bytes() {
+    let mut taken = 0;
+    before_each_command(true, |key, command, now, context| {
+        let Some(request) = command.request() else { return };
+        let (mut quick, mut full, mut draft) = (key.clone(), key.clone(), Draft::default());
+        let stored = key.local.stored();
+        let Some(decision) = limit_plainly(stored, Clock::real(now), &request, &mut draft) else {
+            return;
+        };
+        if decision.allowed {
+            quick.write(&draft);
+        }
+        assert_eq!((decision, quick), (full.limit(now, &request), full), "{context}");
+        taken += 1;
+    });
+    assert!(taken > 1000, "{taken}");
 }
 
 #[test]
