@@ -174,8 +174,8 @@ macro_rules! side {
 async fn deciding(bench: &'static Bench) {
     let api = bench.limiter(POLICY, false);
     let limit = side!(bench, |id| assert!(!api.limit(id).await.unwrap().failover));
-    let raw = bench.raw(&[&format!("RL.LIMIT {POLICY}")]);
-    bench.compare(row("`limit`", "`RL.LIMIT`"), limit, raw).await;
+    let short = bench.raw(&[&format!("RL.LIMIT {POLICY}")]);
+    bench.compare(row("`limit`", "`RL.LIMIT`"), limit, short).await;
 
     let ours = side!(bench, |id| api.cost(2).limit(id).await.unwrap());
     let raw = bench.raw(&[&format!("RL.LIMIT {POLICY} COST 2")]);
@@ -184,6 +184,9 @@ async fn deciding(bench: &'static Bench) {
     let ours = side!(bench, |id| api.until_ready(id, "1s").await.unwrap());
     let raw = bench.raw(&[&format!("RL.LIMIT {POLICY} MAXWAIT 1s")]);
     bench.compare(row("`until_ready`", "`RL.LIMIT MAXWAIT`"), ours, raw).await;
+
+    let ours = side!(bench, |id| api.limit_verbose(id).await.unwrap());
+    bench.compare(row("`limit_verbose`", "`RL.LIMIT`"), ours, short).await;
 
     let ours = side!(bench, |id| api.peek(id).await.unwrap());
     let raw = bench.raw(&[&format!("RL.BLOCKINFO {POLICY}")]);

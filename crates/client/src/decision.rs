@@ -20,14 +20,17 @@ pub struct Decision {
     pub limit: u64,
     /// Whole units left; none while the key is blocked or booked ahead.
     pub remaining: u64,
-    /// `limit - remaining`. [`RuleReport::used`] also shows debt, and looks past a block.
-    pub used: u64,
+    /// Units in use; above `limit` in debt. `None` for a call that is denied or booked with no
+    /// units left, where the short reply does not tell a full key from a blocked or indebted one.
+    /// A [`Report`]'s decision always has it.
+    pub used: Option<u64>,
     /// If allowed, how long to hold the work: zero but for a `LEAKY` rule.
     /// If denied, when the same call will pass, or `None` if it never will.
     pub wait: Option<Duration>,
     /// When the rule will be wholly unused again, or `None` if the key is blocked for ever.
     pub reset_at: Option<SystemTime>,
-    /// The rule's algorithm, or `None` if a stored policy decided and the reply did not name it.
+    /// The rule's algorithm, or `None` if a stored policy decided and could not be looked up.
+    /// A policy stored by someone else with the limiter's own capacity shows only in a [`Report`].
     pub algorithm: Option<Algorithm>,
     /// Whether the fallback decided, and not the server.
     pub failover: bool,
@@ -44,8 +47,25 @@ pub(crate) struct Origin {
     pub scope: Arc<Scope>,
     /// Just before it was sent.
     pub sent: Instant,
-    /// What it is charged if it is allowed.
+    /// On the deciding key.
+    pub charge: Charge,
+    /// On the other keys of a `limit_all` call.
+    pub other_charges: Vec<Charge>,
+}
+
+/// What a call charges a key if it is allowed.
+#[derive(Clone, Debug)]
+pub(crate) struct Charge {
+    pub key: Vec<u8>,
     pub cost: u64,
+}
+
+impl Origin {
+    /// `None` if the call did not name `key`.
+    pub fn cost_on(&self, key: &[u8]) -> Option<u64> {
+        let mut charges = [&self.charge].into_iter().chain(&self.other_charges);
+        Some(charges.find(|charge| charge.key == key)?.cost)
+    }
 }
 
 impl Decision {
@@ -67,6 +87,7 @@ impl Decision {
 
     pub(crate) fn new(
         decision: core::Decision,
+        used: Option<u64>,
         algorithm: Option<Algorithm>,
         failover: bool,
         origin: Origin,
@@ -76,7 +97,7 @@ impl Decision {
             allowed: decision.allowed,
             limit: decision.limit,
             remaining: decision.remaining,
-            used: decision.limit.saturating_sub(decision.remaining),
+            used,
             wait: unless_never(decision.wait),
             reset_at: reset.and_then(|reset| SystemTime::now().checked_add(reset)),
             algorithm,
@@ -138,6 +159,7 @@ impl Report {
             wait: report.wait,
             reset: deciding.map_or(report.block, |rule| rule.reset),
         };
+        let used = deciding.map(|rule| rule.used);
         let algorithm = deciding.map(|rule| rule.algorithm);
         let rules = report.rules.iter().map(|rule| RuleReport {
             algorithm: rule.algorithm,
@@ -151,7 +173,7 @@ impl Report {
             reset: unless_never(rule.reset),
         });
         Self {
-            decision: Decision::new(decision, algorithm, failover, origin),
+            decision: Decision::new(decision, used, algorithm, failover, origin),
             reason: report.reason,
             block: unless_never(report.block),
             strikes: report.strikes,

@@ -83,8 +83,10 @@ where
             } else {
                 empty(StatusCode::TOO_MANY_REQUESTS)
             };
-            // Of nested layers, the one with the fewest units left speaks.
-            if remaining_in(response.headers()).is_none_or(|left| decision.remaining < left) {
+            // Of nested layers, the one that refuses speaks, else the one with the fewest left.
+            let refused = response.status() == StatusCode::TOO_MANY_REQUESTS;
+            let tighter = |left| !refused && decision.remaining < left;
+            if remaining_in(response.headers()).is_none_or(tighter) {
                 set_headers(&decision, response.headers_mut());
             }
             Ok(response)

@@ -170,7 +170,7 @@ impl Local {
         if self.mode == Fallback::Closed && report.allowed {
             (report.allowed, report.reason, report.wait) = (false, Reason::Limit, CLOSED_WAIT);
             for rule in &mut report.rules {
-                (rule.remaining, rule.reset) = (0, CLOSED_WAIT);
+                (rule.used, rule.remaining, rule.reset) = (0, 0, CLOSED_WAIT);
             }
         }
         report

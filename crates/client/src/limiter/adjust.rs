@@ -19,24 +19,24 @@ impl Limiter {
     }
 
     /// Settles the call that got `decision` at its `actual_cost`, by a further charge or a refund.
-    /// Settle each decision once, with the identifier that it was made for.
+    /// Settle each key of a decision once; that of a [`limit_all`](crate::limit_all) has several.
     pub async fn adjust(
         &self,
         id: impl Identifier,
         decision: &Decision,
         actual_cost: u64,
     ) -> Result<Adjustment> {
-        let origin = &decision.origin;
-        if origin.scope != self.inner.scope {
-            return Err(Error::invalid("the decision is another limiter's"));
-        }
-        let charged = if decision.allowed { origin.cost } else { 0 };
+        let (origin, key) = (&decision.origin, self.key(&id));
+        let Some(cost) = origin.cost_on(&key) else {
+            return Err(Error::invalid("the decision is for another limiter or identifier"));
+        };
+        let charged = if decision.allowed { cost } else { 0 };
         if let Some(further) = actual_cost.checked_sub(charged) {
             return self.charge(id, further).await;
         }
 
         // A refund goes only where the charge went. Elsewhere it would free other calls' units.
-        let (key, by) = (self.key(id), actual_cost as i64 - charged as i64);
+        let by = actual_cost as i64 - charged as i64;
         let ago = Some(millis_up(origin.sent.elapsed()).min(MAX_DURATION));
         if decision.failover {
             return self.adjust_locally(&key, by, ago);

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use ratelimit_core::{Algorithm, Millis, Policy, Rule};
 use redis::IntoConnectionInfo;
+use redis::aio::ConnectionLike;
 
-use super::{Inner, Limiter};
+use super::decide::capacity_names_algorithm;
+use super::{Inner, Limiter, Overridden};
 use crate::fallback::{DEFAULT_MEMORY, Local};
 use crate::key::Scope;
 use crate::server::RemoteSettings;
@@ -75,6 +77,14 @@ impl LimiterBuilder {
         self
     }
 
+    /// A connection of your own; see [`Server::connection`].
+    pub fn connection(
+        self,
+        connection: impl ConnectionLike + Clone + Send + Sync + 'static,
+    ) -> Self {
+        self.server(&Server::connection(connection))
+    }
+
     /// A server whose connections are shared.
     pub fn server(mut self, server: &Server) -> Self {
         self.remote.server = Some(Ok(server.clone()));
@@ -123,7 +133,8 @@ impl LimiterBuilder {
             local: Local::new(self.fallback, memory, self.lifetime.transpose()?),
             remote: self.remote.build()?,
             analytics: self.analytics,
-            verbose: !super::capacity_names_algorithm(&policy),
+            verbose: !capacity_names_algorithm(&policy),
+            overridden: Overridden::default(),
             policy_args: policy.to_args(),
             policy,
         };

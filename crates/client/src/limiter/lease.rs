@@ -13,14 +13,10 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{Limiter, on_key};
-use crate::input::duration;
-use crate::{Decision, Error, Fallback, Identifier, Result, reply};
+use crate::{Decision, Error, Fallback, Identifier, Report, Result, reply};
 
 /// A lease is renewed this many times per window, so it survives a renewal that fails.
 const RENEWALS: u32 = 3;
-/// A stored policy may have another window. A lease that is held this long asks; shorter ones,
-/// which are most, are spared the call.
-const WINDOW_CHECK: Duration = Duration::from_millis(250);
 
 /// The answer to [`Limiter::lease`].
 #[derive(Debug)]
@@ -108,7 +104,9 @@ impl Holder {
         answer: oneshot::Sender<Result<Decision>>,
         held: watch::Sender<bool>,
     ) -> Result<bool> {
-        let decision = self.take().await;
+        let report = self.take().await;
+        let window = report.as_ref().ok().and_then(|report| self.window(report));
+        let decision = report.map(|report| report.decision);
         // A caller who has gone has dropped `held` too.
         let _ = answer.send(decision.clone());
         let Decision { allowed, failover, origin, .. } = decision?;
@@ -118,7 +116,7 @@ impl Holder {
         if allowed {
             tokio::select! {
                 () = held.closed() => {}
-                () = self.renew_until_lost(taken, failover) => {
+                () = self.renew_until_lost(taken, window, failover) => {
                     held.send_replace(false);
                     held.closed().await;
                 }
@@ -134,33 +132,25 @@ impl Holder {
         Ok(allowed && self.on_server(Step::Release).await?)
     }
 
-    async fn take(&self) -> Result<Decision> {
+    /// Asks for the rules too, since a stored policy may have another window.
+    async fn take(&self) -> Result<Report> {
         let request = Request { id: Some(self.id.as_bytes()), ..self.limiter.request()? };
-        self.limiter.decide(&self.key, &request).await
+        self.limiter.decide_verbosely(self.key.clone(), &request).await
     }
 
     /// How long the lease lasts without a renewal, or `None` if nothing is held.
-    async fn window(&self, taken: Instant, failover: bool) -> Option<Duration> {
+    fn window(&self, report: &Report) -> Option<Duration> {
         let limiter = &self.limiter;
-        if limiter.cost == 0 || (failover && limiter.inner.local.mode() == Fallback::Open) {
+        let failed_open = report.decision.failover && limiter.inner.local.mode() == Fallback::Open;
+        if limiter.cost == 0 || failed_open {
             return None;
         }
-        let rules = limiter.policy().rules().iter();
-        let own = shortest_lease(rules.map(|rule| (rule.algorithm(), duration(rule.window()))))?;
-        if failover {
-            return Some(own);
-        }
-        sleep_until(taken + (own / RENEWALS).min(WINDOW_CHECK)).await;
-        match timeout_at(taken + own, Box::pin(limiter.peek_key(&self.key))).await {
-            Ok(Ok(report)) => {
-                shortest_lease(report.rules.iter().map(|rule| (rule.algorithm, rule.window)))
-            }
-            _ => Some(own),
-        }
+        let leases = report.rules.iter().filter(|rule| rule.algorithm == Algorithm::Concurrent);
+        leases.map(|rule| rule.window).min()
     }
 
-    async fn renew_until_lost(&self, taken: Instant, failover: bool) {
-        let Some(window) = self.window(taken, failover).await else {
+    async fn renew_until_lost(&self, taken: Instant, window: Option<Duration>, failover: bool) {
+        let Some(window) = window else {
             return pending().await;
         };
         let (mut tried, mut expires) = (taken, taken + window);
@@ -195,11 +185,6 @@ impl Holder {
             Step::Release => limiter.release(self.id.as_bytes()),
         })
     }
-}
-
-fn shortest_lease(rules: impl Iterator<Item = (Algorithm, Duration)>) -> Option<Duration> {
-    let leases = rules.filter(|&(algorithm, _)| algorithm == Algorithm::Concurrent);
-    leases.map(|(_, window)| window).min()
 }
 
 /// 128 bits from the operating system's seed: two holders with one ID would share a slot.

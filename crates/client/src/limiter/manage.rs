@@ -48,7 +48,10 @@ impl Limiter {
     /// Stores a policy for `id`, which on the server replaces the limiter's own.
     pub async fn set_policy(&self, id: impl Identifier, policy: impl IntoPolicy) -> Result<()> {
         let args = policy.into_policy()?.to_args();
-        self.run("RL.SETPOLICY", id, args).await.map(drop)
+        let key = self.key(&id);
+        self.run("RL.SETPOLICY", id, args).await?;
+        self.inner.overridden.set(&key, true);
+        Ok(())
     }
 
     /// The policy stored for `id`.

@@ -4,7 +4,7 @@ use ratelimit_core::bounds::MAX_KEYS;
 use tokio::time::Instant;
 
 use super::{Limiter, on_key};
-use crate::decision::Origin;
+use crate::decision::{Charge, Origin};
 use crate::error::unless_outage;
 use crate::fallback::Local;
 use crate::{Decision, Error, Identifier, Result, reply};
@@ -40,7 +40,8 @@ pub async fn limit_all(targets: &[Target]) -> Result<(Decision, usize)> {
     }
 
     let sent = Instant::now();
-    let reply = unless_outage(targets[0].limiter.inner.remote.call(&command).await)?;
+    let remote = &targets[0].limiter.inner.remote;
+    let reply = unless_outage(remote.call(&command).await)?;
     let (decision, position) = match &reply {
         Some(reply) => reply::decision(reply)?,
         None => {
@@ -48,10 +49,17 @@ pub async fn limit_all(targets: &[Target]) -> Result<(Decision, usize)> {
             Local::decide_all(&calls.collect::<Vec<_>>(), &requests)?
         }
     };
-    let deciding = targets.get(position).map(|target| &target.limiter);
-    let deciding = deciding.ok_or_else(|| Error::Unexpected(format!("key {position}")))?;
-    let origin = Origin { sent, ..deciding.origin() };
-    Ok((deciding.decision(decision, reply.is_none(), origin), position))
+    let Some(Target { limiter, key }) = targets.get(position) else {
+        return Err(Error::Unexpected(format!("key {position}")));
+    };
+    let others = targets.iter().filter(|other| other.key != *key);
+    let others = others.map(|other| Charge { key: other.key.clone(), cost: other.limiter.cost });
+    let origin = Origin { sent, other_charges: others.collect(), ..limiter.origin(key.clone()) };
+    let mut decision = limiter.read_short(decision, &requests[position], reply.is_none(), origin);
+    if decision.algorithm.is_none() {
+        decision.algorithm = Box::pin(limiter.look_up_algorithm(&decision, remote.deadline)).await;
+    }
+    Ok((decision, position))
 }
 
 /// Checked here, so that a mistake is one in an outage too.

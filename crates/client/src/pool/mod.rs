@@ -150,7 +150,9 @@ impl<E> Job<E> {
         let pool = &self.0;
         let mut attempts = 0;
         loop {
-            let lease = pool.gate.pass().await?;
+            // Logged, since nobody may be awaiting the task.
+            let unstarted = |error: &Error| log::error!("a pool cannot start a task: {error}");
+            let lease = pool.gate.pass().await.inspect_err(unstarted)?;
             attempts += 1;
             let result = work().await;
             if let Some(lease) = lease {

@@ -6,26 +6,30 @@ mod request;
 mod routes;
 mod source;
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{env, fmt};
 
+use parking_lot::Mutex;
 use redis::aio::ConnectionLike;
 use redis::{ConnectionInfo, IntoConnectionInfo};
 
 pub(crate) use self::remote::{DEFAULT_DEADLINE, Remote, RemoteSettings};
 
-use self::node::Node;
 use self::request::share;
 use self::routes::Routes;
 use self::source::Source;
 use crate::{Error, Result};
 
-/// Where the module runs. Clones share their connections.
+/// Where the module runs. Callers with the same deadline share their connections.
 ///
 /// Making one does no I/O: it connects on first use, and again whenever it has to.
 #[derive(Clone)]
 pub struct Server {
-    routes: Arc<Routes>,
+    seeds: Arc<[Source]>,
+    /// By deadline: a server that is too slow for one caller may be fast enough for another.
+    routes: Arc<Mutex<HashMap<Duration, Arc<Routes>>>>,
 }
 
 impl Server {
@@ -78,8 +82,13 @@ impl Server {
     }
 
     fn of(seeds: impl IntoIterator<Item = Source>) -> Self {
-        let routes = Arc::new(Routes::new(seeds.into_iter().map(Node::new).collect()));
-        Self { routes }
+        Self { seeds: seeds.into_iter().collect(), routes: Arc::default() }
+    }
+
+    fn routes_for(&self, deadline: Duration) -> Arc<Routes> {
+        let mut all = self.routes.lock();
+        all.retain(|&other, routes| other == deadline || Arc::strong_count(routes) > 1);
+        all.entry(deadline).or_insert_with(|| Arc::new(Routes::new(&self.seeds))).clone()
     }
 }
 
@@ -87,7 +96,7 @@ impl fmt::Debug for Server {
     /// Shows addresses, never credentials.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut tuple = f.debug_tuple("Server");
-        for seed in self.routes.seeds() {
+        for seed in self.seeds.iter() {
             tuple.field(&seed.to_string());
         }
         tuple.finish()

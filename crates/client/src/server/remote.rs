@@ -1,5 +1,6 @@
 //! One call, from node to node until it is served or its deadline passes.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use tokio::time::Instant;
 
 use super::node::Deadline;
 use super::request::{Failure, Replies, Request};
-use super::routes::is_among;
+use super::routes::{Routes, is_among};
 use crate::input::duration;
 use crate::{Error, Result, Server};
 
@@ -18,9 +19,9 @@ pub(crate) const DEFAULT_DEADLINE: Millis = 800;
 const MAX_HOPS: usize = 6;
 
 /// A server, with the time that it is given for each call.
-#[derive(Clone, Debug)]
 pub(crate) struct Remote {
-    pub server: Server,
+    server: Server,
+    routes: Arc<Routes>,
     pub deadline: Duration,
 }
 
@@ -33,10 +34,15 @@ pub(crate) struct RemoteSettings {
 
 impl RemoteSettings {
     pub fn build(self) -> Result<Remote> {
-        Ok(Remote {
-            deadline: duration(self.deadline.unwrap_or(Ok(DEFAULT_DEADLINE))?),
-            server: self.server.unwrap_or_else(Server::from_env)?,
-        })
+        let deadline = duration(self.deadline.unwrap_or(Ok(DEFAULT_DEADLINE))?);
+        let server = self.server.unwrap_or_else(Server::from_env)?;
+        Ok(Remote { routes: server.routes_for(deadline), server, deadline })
+    }
+}
+
+impl fmt::Debug for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} within {:?}", self.server, self.deadline)
     }
 }
 
@@ -52,7 +58,7 @@ impl Remote {
 
     /// The command is applied at most once: it is sent again only after a refusal.
     pub async fn call_with(&self, command: &Cmd, follow_up: Option<&Cmd>) -> Result<Replies> {
-        let routes = &self.server.routes;
+        let routes = &self.routes;
         let deadline = Deadline { at: Instant::now() + self.deadline, length: self.deadline };
         let Some(Arg::Simple(key)) = command.args_iter().nth(1) else {
             unreachable!("every command of this crate has a key");

@@ -26,13 +26,10 @@ struct Learnt {
 }
 
 impl Routes {
-    pub fn new(seeds: Vec<Arc<Node>>) -> Self {
+    pub fn new(seeds: &[Source]) -> Self {
+        let seeds: Vec<_> = seeds.iter().cloned().map(Node::new).collect();
         let learnt = RwLock::new(Learnt { nodes: seeds.clone(), owners: HashMap::new() });
         Self { seeds, learnt }
-    }
-
-    pub fn seeds(&self) -> impl Iterator<Item = &Source> {
-        self.seeds.iter().map(|node| node.source())
     }
 
     /// The key's last known owner, else a node that can name it.

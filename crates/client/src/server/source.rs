@@ -13,6 +13,7 @@ use crate::{Error, Result};
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
+#[derive(Clone)]
 pub(super) enum Source {
     Direct(ConnectionInfo),
     Sentinel {

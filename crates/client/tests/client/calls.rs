@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use ratelimit_client::{Algorithm, IntoPolicy, Limiter, Reason, Server, limit_all};
+use ratelimit_client::{Algorithm, Error, IntoPolicy, Limiter, Reason, limit_all};
 
 use crate::support::*;
 
@@ -18,7 +18,10 @@ async fn a_decision_has_every_field_in_both_protocols() {
 
         let before = SystemTime::now();
         let first = limiter.limit("ann").await.unwrap();
-        assert_eq!((letter(&first), first.limit, first.remaining, first.used), ('A', 2, 1, 1));
+        assert_eq!(
+            (letter(&first), first.limit, first.remaining, first.used),
+            ('A', 2, 1, Some(1))
+        );
         assert_eq!(first.wait, Some(Duration::ZERO));
         assert!((before + HOUR..=SystemTime::now() + HOUR).contains(&first.reset_at.unwrap()));
         assert_eq!(first.algorithm, Some(Algorithm::Sliding));
@@ -41,7 +44,8 @@ async fn a_connection_of_the_users_own_is_used() {
     let config = config.set_response_timeout(None);
     let client = redis::Client::open(redis.url()).unwrap();
     let connection = client.get_multiplexed_async_connection_with_config(&config).await;
-    let limiter = limiter(&Server::connection(connection.unwrap()), "1 1h");
+    let limiter = Limiter::builder("api").limit(1, "1h").connection(connection.unwrap());
+    let limiter = limiter.deadline(PATIENCE).build().unwrap();
     assert_eq!(spell(&limiter, "ann", 2).await, "AD");
     drop(redis);
     assert_eq!(spell(&limiter, "ann", 2).await, "ad");
@@ -70,6 +74,59 @@ async fn the_algorithm_is_the_deciding_rules() {
     assert_eq!(spell(&limiter(&server, "5 1d TOKEN"), "b", 1).await, "A");
     let alike = limiter(&server, "5 1h AND 5 1d TOKEN").limit("b").await.unwrap();
     assert_eq!((alike.algorithm, alike.remaining), (Some(Algorithm::Token), 3));
+}
+
+#[tokio::test]
+async fn the_algorithm_is_the_stored_policys() {
+    let redis = Redis::start();
+    let limiter = limiter(&open(&redis), "5 1h");
+    let mut operator = redis.client();
+    operator.check("RL.SETPOLICY api:ann 2 1d TOKEN", "OK");
+    operator.check("RL.SETPOLICY api:bob 1 1d LEAKY", "OK");
+    for _ in 0..3 {
+        assert_eq!(limiter.limit("ann").await.unwrap().algorithm, Some(Algorithm::Token));
+        let (decision, _) = limit_all(&[limiter.on("cy"), limiter.on("bob")]).await.unwrap();
+        assert_eq!(decision.algorithm, Some(Algorithm::Leaky));
+    }
+    operator.check("RL.DELPOLICY api:ann", "1");
+    assert_eq!(limiter.limit("ann").await.unwrap().algorithm, Some(Algorithm::Sliding));
+
+    limiter.set_policy("di", "5 1d FIXED").await.unwrap();
+    for _ in 0..2 {
+        assert_eq!(limiter.limit("di").await.unwrap().algorithm, Some(Algorithm::Fixed));
+    }
+}
+
+#[tokio::test]
+async fn used_is_never_made_up() {
+    let redis = Redis::start();
+    let limiter = limiter(&open(&redis), "5 1h");
+    assert_eq!(limiter.cost(5).limit("full").await.unwrap().used, Some(5));
+    assert_eq!(limiter.limit("blocked").await.unwrap().used, Some(1));
+    assert_eq!(limiter.cost(5).limit("blocked").await.unwrap().used, Some(1));
+    limiter.block("blocked", "1h").await.unwrap();
+    limiter.charge("indebted", 8).await.unwrap();
+    for (id, used) in [("full", 5), ("blocked", 1), ("indebted", 8)] {
+        assert_eq!(limiter.limit(id).await.unwrap().used, None);
+        assert_eq!(limiter.limit_verbose(id).await.unwrap().decision.used, Some(used));
+    }
+}
+
+#[tokio::test]
+async fn each_key_of_a_call_is_settled_at_its_own_cost() {
+    let redis = Redis::start();
+    let (dead, _port) = dead_server();
+    for server in [open(&redis), dead] {
+        let users = limiter(&server, "100 1h");
+        let teams = builder(&server, "900 1h").product("team").build().unwrap();
+        assert!(users.cost(20).limit("bob").await.unwrap().allowed);
+        let targets = [users.cost(60).on("ann"), users.cost(9).on("bob"), teams.cost(70).on("red")];
+        let (decision, _) = limit_all(&targets).await.unwrap();
+        assert_eq!(users.adjust("ann", &decision, 10).await.unwrap().remaining, Some(90));
+        assert_eq!(users.adjust("bob", &decision, 5).await.unwrap().remaining, Some(75));
+        assert_eq!(teams.adjust("red", &decision, 80).await.unwrap().remaining, Some(820));
+        assert!(matches!(users.adjust("cy", &decision, 0).await, Err(Error::Invalid(_))));
+    }
 }
 
 #[tokio::test]
@@ -189,7 +246,7 @@ async fn a_stored_policy_replaces_the_limiters() {
     assert_eq!(limiter.get_policy("ann").await.unwrap(), policy.into_policy().ok());
 
     let decision = limiter.limit("ann").await.unwrap();
-    assert_eq!((decision.limit, decision.algorithm), (3, None));
+    assert_eq!((decision.limit, decision.algorithm), (3, Some(Algorithm::Token)));
     assert_eq!(spell(&limiter, "ann", 3).await, "AAD");
     let report = limiter.peek("ann").await.unwrap();
     assert_eq!((report.decision.algorithm, report.strikes), (Some(Algorithm::Token), 1));

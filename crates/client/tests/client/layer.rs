@@ -62,6 +62,14 @@ async fn the_tighter_of_two_layers_speaks() {
 }
 
 #[tokio::test]
+async fn a_layer_that_refuses_keeps_its_headers() {
+    let redis = Redis::start();
+    let server = open(&redis);
+    let app = limited(app(&limiter(&server, "3 1h").cost(2)), &limiter(&server, "2 2h"));
+    assert_eq!([summary(&app).await, summary(&app).await], ["200 3 1 1 -", "429 3 1 1 1"]);
+}
+
+#[tokio::test]
 async fn a_mistake_is_a_500() {
     let redis = Redis::builder().without_module().start();
     let response = fetch(&app(&limiter(&open(&redis), "2 1h")), "/").await;

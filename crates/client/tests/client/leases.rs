@@ -39,6 +39,17 @@ async fn it_renews_by_the_stored_policys_window_and_learns_of_a_reset() {
 }
 
 #[tokio::test]
+async fn a_very_short_stored_window_is_known_from_the_start() {
+    let redis = Redis::start();
+    let limiter = builder(&open(&redis), "1 1d CONCURRENT").deadline("1h").build().unwrap();
+    limiter.set_policy("job", "1 90ms CONCURRENT").await.unwrap();
+    let lease = try_lease(&limiter).await.unwrap();
+    // A loaded machine may miss a renewal, so this checks the window by when the lease is lost.
+    redis.freeze();
+    timeout(PATIENCE, lease.lost()).await.unwrap();
+}
+
+#[tokio::test]
 async fn it_is_lost_when_no_renewal_gets_through() {
     let redis = Redis::start();
     let limiter = builder(&open(&redis), "1 300ms CONCURRENT").deadline("1h").build().unwrap();

@@ -242,3 +242,15 @@ fn a_limiter_outlives_its_first_runtime() {
     });
     assert_eq!(letters, ["A", "A", "D"]);
 }
+
+#[tokio::test]
+async fn a_missed_deadline_is_no_outage_for_a_more_patient_limiter() {
+    let redis = Redis::start();
+    let server = open(&redis);
+    let (patient, impatient) = (limiter(&server, "1 1h"), impatient_limiter(&server, "1 1h"));
+    assert_eq!(spell(&patient, "ann", 1).await, "A");
+    redis.freeze();
+    assert_eq!(spell(&impatient, "bob", 1).await, "a");
+    let (letters, ()) = tokio::join!(spell(&patient, "ann", 1), async { redis.thaw() });
+    assert_eq!(letters, "D");
+}

@@ -153,3 +153,28 @@ async fn a_shared_pool_runs_through_an_outage_but_not_a_mistake() {
         assert!(matches!(bad.build(), Err(Error::Invalid(_))));
     }
 }
+
+#[tokio::test]
+async fn a_task_that_is_never_started_is_logged() {
+    struct Lines(Mutex<Vec<String>>);
+    impl log::Log for Lines {
+        fn enabled(&self, _: &log::Metadata) -> bool {
+            true
+        }
+        fn log(&self, record: &log::Record) {
+            self.0.lock().unwrap().push(record.args().to_string());
+        }
+        fn flush(&self) {}
+    }
+    static LINES: Lines = Lines(Mutex::new(Vec::new()));
+    log::set_logger(&LINES).unwrap();
+    log::set_max_level(log::LevelFilter::Error);
+
+    let redis = Redis::start();
+    redis.client().check("SET mail#pool text", "OK");
+    let pool = pool().shared(&open(&redis), "mail").deadline(PATIENCE).build().unwrap();
+    pool.add(|| ready(Ok(())));
+    pool.wait().await;
+    let lines = LINES.0.lock().unwrap();
+    assert!(lines.iter().any(|line| line.starts_with("a pool cannot start a task: wrong type")));
+}
