@@ -133,6 +133,11 @@ class WebRecipe:
         self.start_app()
         self.assert_fails_open()
 
+    def test_a_server_that_refuses_writes_fails_open(self):
+        self.start_redis("--min-replicas-to-write", "1")
+        self.start_app()
+        self.assert_fails_open()
+
     def test_a_missing_module_is_an_error(self):
         self.start_redis(module=False)
         self.start_app()
@@ -187,6 +192,15 @@ class RedisCli(Recipe):
         self.assertEqual(self.limited(), (0, "it ran\n"))
         self.redis.send_signal(signal.SIGSTOP)
         self.assertEqual(self.limited(), (0, "it ran\n"))
+
+    def test_a_server_that_refuses_writes_fails_open(self):
+        self.start_redis("--min-replicas-to-write", "1")
+        self.assertEqual(self.limited(), (0, "it ran\n"))
+
+    def test_a_password_may_be_in_the_url(self):
+        self.start_redis("--requirepass", "secret")
+        self.url = self.url.replace("//", "//default:secret@")
+        self.assertEqual([self.limited()[0] for _ in range(3)], [0, 0, 75])
 
     def test_mistakes_run_nothing(self):
         self.start_redis()

@@ -23,6 +23,8 @@ OUTAGES = (
     exceptions.OutOfMemoryError,
     exceptions.MasterDownError,
 )
+# Outages that redis-py has no class for.
+REFUSALS = ("BUSY ", "MISCONF ", "NOREPLICAS ")
 
 log = logging.getLogger(__name__)
 client = redis.Redis.from_url(
@@ -57,7 +59,9 @@ def limit(key: str, *policy: str | int) -> Decision | None:
         return Decision(*client.execute_command("RL.LIMIT", key, *policy))
     except exceptions.AuthenticationError:
         raise  # A ConnectionError to redis-py, but a mistake to us.
-    except OUTAGES as error:
+    except redis.RedisError as error:
+        if not (isinstance(error, OUTAGES) or str(error).startswith(REFUSALS)):
+            raise
         log.warning("failing open: %s", error)
         return None
 
