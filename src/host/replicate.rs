@@ -22,7 +22,7 @@ const SHORT_VALUE: usize = 44;
 const MEDIUM_VALUE: usize = 512;
 /// Runs start at a multiple of this, so that a few ready-made offsets serve every log.
 const OFFSET_STEP: usize = 16;
-const READY_OFFSETS: usize = 128;
+const READY_OFFSETS: usize = 512;
 /// A script holds a reference for each write until it ends, and the server's count can overflow.
 const MAX_USES: u32 = 1 << 20;
 

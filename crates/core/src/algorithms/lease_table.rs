@@ -27,7 +27,7 @@ const FIELDS_LEN: usize = 14;
 /// Expiry times are stored as offsets from the table's epoch, below this.
 pub(super) const MAX_EXPIRY_OFFSET: Millis = 1 << 40;
 /// Up to this many leases are quicker to search than to index.
-const MAX_UNINDEXED: u64 = 8;
+const MAX_UNINDEXED: u64 = 16;
 
 /// A record's offset in the table. Stored as one more, so that zero means none.
 pub(super) type Link = Option<usize>;

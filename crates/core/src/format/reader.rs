@@ -66,11 +66,12 @@ pub(crate) struct Reader<'a>(pub &'a [u8]);
 impl Reader<'_> {
     #[inline(always)]
     pub fn number(&mut self, max: u64) -> Decoded<u64> {
-        let (mut number, mut shift) = (0, 0);
+        let (mut rest, mut number, mut shift) = (self.0, 0, 0);
         loop {
-            let byte = *present(self.0.split_off_first())?;
+            let byte = *present(rest.split_off_first())?;
             number |= u64::from(byte & 0x7F) << shift;
             if byte < 0x80 {
+                self.0 = rest;
                 return intact(number <= max).map(|()| number);
             }
             shift += 7;

@@ -20,17 +20,18 @@ pub fn limit_plainly(
     request: &Request,
     draft: &mut Draft,
 ) -> Option<Decision> {
-    let policy = request.policy.filter(|policy| policy.penalty().is_none())?;
-    let ([rule], None) = (policy.rules(), request.max_wait) else { return None };
+    let policy = request.policy?;
+    let [rule] = policy.rules() else { return None };
     let cost = Some(request.cost).filter(|cost| (1..=rule.capacity()).contains(cost))?;
-    match rule.algorithm() {
-        Algorithm::Sliding => decide::<Sliding>(stored, clock, rule, cost, draft).ok(),
-        Algorithm::Fixed => decide::<Fixed>(stored, clock, rule, cost, draft).ok(),
-        Algorithm::Token | Algorithm::Leaky => {
-            decide::<Bucket>(stored, clock, rule, cost, draft).ok()
-        }
-        Algorithm::Concurrent => None,
-    }
+    let decision = match rule.algorithm() {
+        Algorithm::Sliding => decide::<Sliding>(stored, clock, rule, cost, draft),
+        Algorithm::Fixed => decide::<Fixed>(stored, clock, rule, cost, draft),
+        Algorithm::Token | Algorithm::Leaky => decide::<Bucket>(stored, clock, rule, cost, draft),
+        Algorithm::Concurrent => return None,
+    };
+    // A penalty or a `MAXWAIT` has a say only in a call that cannot go at once.
+    let is_final = policy.penalty().is_none() && request.max_wait.is_none();
+    decision.ok().filter(|decision| is_final || decision.wait == Wait::NONE)
 }
 
 #[inline(always)]

@@ -82,13 +82,16 @@ impl Set {
     #[inline(always)]
     fn weakest(&self, ways: usize, now: u32) -> usize {
         const FREE: u32 = u32::MAX >> 5;
-        let mut weakest = 0;
-        for way in 0..ways.min(WAYS) {
+        let rank = |way: usize| {
             let age = now.wrapping_add(MAX_CLAIM as u32).wrapping_sub(self.claims[way]);
             let weakness = if self.tags[way] == 0 { FREE } else { age.min(FREE - 1) };
-            weakest = weakest.max((weakness << 4 | way as u32) as i32);
-        }
-        weakest as usize % WAYS
+            (weakness << 4 | way as u32) as i32
+        };
+        let ranks: [i32; WAYS] = std::array::from_fn(rank);
+        // With a known count, all the ways are ranked at once.
+        let weakest =
+            if ways == WAYS { ranks.into_iter().max() } else { ranks.into_iter().take(ways).max() };
+        weakest.unwrap_or(0) as usize % WAYS
     }
 }
 
