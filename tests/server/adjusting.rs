@@ -102,7 +102,7 @@ fn a_charge_that_has_left_its_window_refunds_nothing() {
 
 #[test]
 fn a_refund_finds_the_charge_that_came_just_after_its_time() {
-    for algorithm in ["SLIDING", "TOKEN"] {
+    for algorithm in ["SLIDING", "TOKEN", "FIXED ALIGN FIRST"] {
         script(format!(
             "RL.LIMIT k 10 1h {algorithm} COST 8 NOW 1003 -> 1 10 2 0 *
              RL.ADJUST k BY -5 AGO 500 NOW 1500 -> 7"

@@ -68,7 +68,7 @@ impl Policy {
     /// Adds a rule, as `AND` does.
     #[inline(always)]
     pub fn add(&mut self, rule: Rule) -> Result<()> {
-        if self.rules.iter().any(|other| other.has_identity_of(&rule)) {
+        if self.names(&rule) {
             return Err(Error::invalid(
                 "rules joined by AND must differ in algorithm, window or alignment",
             ));
@@ -92,6 +92,12 @@ impl Policy {
     /// What an offence costs, if anything.
     pub fn penalty(&self) -> Option<Penalty> {
         self.penalty
+    }
+
+    /// Whether any rule has the identity of `rule`.
+    #[inline(always)]
+    pub(crate) fn names(&self, rule: &Rule) -> bool {
+        self.rules.iter().any(|other| other.has_identity_of(rule))
     }
 
     /// Whether any rule uses `algorithm`.

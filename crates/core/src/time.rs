@@ -9,12 +9,16 @@ pub type Millis = i64;
 /// The time of what does not happen.
 pub(crate) const NEVER: Millis = Millis::MAX;
 
+/// How long before a charge its caller may have noted the time, and still get a refund.
+pub(crate) const MAX_TRANSIT: Millis = 250;
 /// How far the clock may be behind a key's last write before the key is re-anchored.
 const MAX_CLOCK_GAP: Millis = 60_000;
 /// How long a key written under `NOW` lives at least, in real time.
 const MIN_REPLAYED_LIFE: Millis = 60_000;
 /// How late any key may expire.
 const MIN_EXPIRY_SLACK: Millis = 1000;
+/// The part of the slack that is left for the server to get round to the key.
+const EXPIRY_MARGIN: Millis = 50;
 
 /// A time from now. Every finite wait orders before [`Wait::Never`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -137,8 +141,8 @@ impl KeyTime {
         }
         let at_least = if self.replayed { MIN_REPLAYED_LIFE } else { 0 };
         let earliest = self.real + (needed_until - self.clock).max(at_least);
-        // A tenth of the allowed slack is left for the server's own rounding.
-        let slack = (longest_window / 100).max(MIN_EXPIRY_SLACK) * 9 / 10;
+        // To a caller, the moment that a spell is remembered for is part of the slack.
+        let slack = (longest_window / 100).max(MIN_EXPIRY_SLACK) - MAX_TRANSIT - EXPIRY_MARGIN;
         Lifetime::Between { earliest, latest: earliest + slack }
     }
 }

@@ -4,21 +4,17 @@
 //! no fraction of a unit is lost or gained.
 
 use super::Rate;
-use crate::bounds::{MAX_DURATION, MAX_EXACT};
+use super::spell::Spell;
+use crate::bounds::MAX_EXACT;
 use crate::error::Decoded;
 use crate::format::{Frame, Writer};
-use crate::{Millis, Rule};
-
-/// The longest `AGO` on a key booked furthest ahead. A longer busy spell is stored as this.
-const MAX_BUSY_SPELL: Millis = 2 * MAX_DURATION;
-/// How long before a charge its caller may have noted the time.
-const MAX_TRANSIT: Millis = 1000;
+use crate::{Algorithm, Millis, Rule};
 
 #[derive(Debug, Default)]
 pub(crate) struct Bucket {
     level: u128,
-    /// When the level last left zero.
-    busy_since: Millis,
+    /// Kept only for `TOKEN`, since a queue gives no refunds.
+    spell: Spell,
 }
 
 impl Bucket {
@@ -32,20 +28,38 @@ impl Bucket {
     }
 
     /// Returns the units unless the bucket has recovered wholly since they were charged.
-    ///
-    /// `sent_at` is a little before the charge, so it often precedes the busy spell that this
-    /// very charge began. An earlier spell can have held it only if there was time to drain it.
-    pub fn refund(&mut self, rule: &Rule, sent_at: Millis, units: u64) {
-        let refund = level_of(rule, units);
-        if sent_at + time_to_drain(rule, refund).min(MAX_TRANSIT) > self.busy_since {
-            self.level = self.level.saturating_sub(refund);
+    pub fn refund(&mut self, rule: &Rule, as_of: Millis, sent_at: Millis, units: u64) {
+        if self.level > 0 && self.spell.holds(sent_at) {
+            self.level = self.level.saturating_sub(level_of(rule, units));
+            if self.level == 0 {
+                self.spell.end(as_of);
+            }
         }
+    }
+
+    /// Drains the time that is booked `ahead` again, at the `new` rate in place of the `old`.
+    /// A faster rate frees at most `spare` units, as the rest belong to booked turns.
+    pub fn change_rate(&mut self, old: &Rule, new: &Rule, ahead: Millis, spare: u64) {
+        let difference = u128::from(old.limit().abs_diff(new.limit())) * u128::from(ahead as u64);
+        if new.limit() > old.limit() {
+            self.level = self.level.saturating_sub(difference.min(level_of(new, spare)));
+        } else if self.level > 0 {
+            self.raise(new, difference);
+        }
+    }
+
+    fn raise(&mut self, rule: &Rule, by: u128) {
+        self.level = (self.level + by).min(level_of(rule, MAX_EXACT));
     }
 }
 
 impl Rate<'_> for Bucket {
+    #[inline(always)]
     fn advance(&mut self, rule: &Rule, from: Millis, to: Millis) -> Decoded<()> {
         let drained = u128::from((to - from) as u64) * u128::from(rule.limit());
+        if (1..=drained).contains(&self.level) {
+            self.spell.end(from + time_to_drain(rule, self.level));
+        }
         self.level = self.level.saturating_sub(drained);
         Ok(())
     }
@@ -66,26 +80,37 @@ impl Rate<'_> for Bucket {
         (self.level > 0).then(|| as_of + time_to_drain(rule, self.level))
     }
 
-    #[inline(always)]
-    fn charge(&mut self, rule: &Rule, at: Millis, units: u64) -> Decoded<()> {
-        if self.is_unused() {
-            self.busy_since = at;
+    fn needed_until(&self, rule: &Rule, unused_at: Option<Millis>) -> Millis {
+        match rule.algorithm() {
+            Algorithm::Token => self.spell.forgotten_at(unused_at),
+            _ => unused_at.unwrap_or(0),
         }
-        self.level = (self.level + level_of(rule, units)).min(level_of(rule, MAX_EXACT));
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, rule: &Rule, now: Millis, _: Millis, units: u64) -> Decoded<()> {
+        if self.is_unused() {
+            self.spell.begin(now);
+        }
+        self.raise(rule, level_of(rule, units));
         Ok(())
     }
 
     #[inline(always)]
     fn read(&mut self, frame: &mut Frame, rule: &Rule, as_of: Millis) -> Decoded<()> {
         self.level = frame.head.wide_number(level_of(rule, MAX_EXACT))?;
-        self.busy_since = as_of - frame.head.span(MAX_BUSY_SPELL)?;
+        if rule.algorithm() == Algorithm::Token {
+            self.spell = Spell::read(&mut frame.head, as_of)?;
+        }
         Ok(())
     }
 
     #[inline(always)]
-    fn write_head(&self, head: &mut Writer, as_of: Millis) {
+    fn write_head(&self, head: &mut Writer, rule: &Rule, as_of: Millis) {
         head.wide_number(self.level);
-        head.span((as_of - self.busy_since).min(MAX_BUSY_SPELL));
+        if rule.algorithm() == Algorithm::Token {
+            self.spell.write(head, as_of);
+        }
     }
 }
 

@@ -64,14 +64,19 @@ impl<'a> Meter<'a> {
         }
     }
 
-    /// Takes on the limit that a call brings for this rule, and says whether that is a change.
-    pub fn adopt(&mut self, rule: &Rule) -> bool {
+    /// Takes on the limit that a call brings for this rule, and says whether to store it.
+    pub fn adopt(&mut self, rule: &Rule, now: Millis) -> bool {
         self.closed = rule.limit() == 0;
-        let changes = !self.closed && self.rule != *rule;
-        if changes {
+        if !self.closed && self.rule != *rule {
+            let (before, spare) = (self.used(), self.refund_cap.units());
+            if let Usage::Bucket(bucket) = &mut self.usage {
+                bucket.change_rate(&self.rule, rule, self.as_of - now, spare);
+            }
+            self.refund_cap.follow(before, self.used());
             (self.rule, self.stored_rule) = (*rule, &[]);
+            return before > 0;
         }
-        changes
+        false
     }
 
     pub fn is(&self, algorithm: Algorithm) -> bool {
@@ -132,6 +137,20 @@ impl<'a> Meter<'a> {
         )
     }
 
+    /// Until when it must be stored, which can be a moment after it is unused.
+    #[inline(always)]
+    pub fn needed_until(&self) -> Millis {
+        either!(&self.usage,
+            rate => rate.needed_until(&self.rule, rate.unused_at(&self.rule, self.as_of)),
+            leases => leases.unused_at().unwrap_or(0)
+        )
+    }
+
+    #[inline(always)]
+    pub fn matters(&self, now: Millis) -> bool {
+        self.in_use() || self.needed_until() > now
+    }
+
     /// When the units in a `LEAKY` queue will have drained, if there are any.
     #[inline(always)]
     pub fn queue_ends(&self) -> Option<Millis> {
@@ -151,21 +170,21 @@ impl<'a> Meter<'a> {
             leases.release(id, now)?;
             leases.add(Lease { id, cost, expires_at: turn + self.rule.window() });
         }
-        self.count(turn, cost)
+        self.count(now, turn, cost)
     }
 
     /// Charges a rate rule after the fact, ahead of any booked turns and into debt if need be.
     pub fn charge_extra(&mut self, now: Millis, units: u64) -> Decoded<()> {
         let before = self.used();
-        self.count(now, units)?;
+        self.count(now, now, units)?;
         self.advance(now, self.as_of)?;
-        self.refund_cap.shift(self.used() as i64 - before as i64);
+        self.refund_cap.follow(before, self.used());
         Ok(())
     }
 
     #[inline(always)]
-    fn count(&mut self, at: Millis, units: u64) -> Decoded<()> {
-        either!(&mut self.usage, rate => rate.charge(&self.rule, at, units), _ => Ok(()))
+    fn count(&mut self, now: Millis, at: Millis, units: u64) -> Decoded<()> {
+        either!(&mut self.usage, rate => rate.charge(&self.rule, now, at, units), _ => Ok(()))
     }
 
     /// Returns up to `units` of a charge sent at `sent_at`, and says whether any came back.
@@ -176,15 +195,14 @@ impl<'a> Meter<'a> {
             Usage::Sliding(sliding) if sent_at + rule.window() > self.as_of => {
                 sliding.refund(sent_at, now, units)?;
             }
-            Usage::Fixed(fixed) => fixed.refund(rule, sent_at, capped),
+            Usage::Fixed(fixed) => fixed.refund(rule, self.as_of, sent_at, capped),
             Usage::Bucket(bucket) if rule.algorithm() == Algorithm::Token => {
-                bucket.refund(rule, sent_at, capped);
+                bucket.refund(rule, self.as_of, sent_at, capped);
             }
             _ => {}
         }
-        let refunded = before - self.used();
-        self.refund_cap.shift(-(refunded as i64));
-        Ok(refunded > 0)
+        self.refund_cap.follow(before, self.used());
+        Ok(self.used() < before)
     }
 
     /// Ends the lease of `id`, or restarts it if `renew`. Says whether there was one.
@@ -239,7 +257,7 @@ impl<'a> Meter<'a> {
     pub fn write_head(&self, head: &mut Writer, now: Millis, next_turn: Millis) {
         self.rule.write_or_copy(head, self.stored_rule);
         either!(&self.usage,
-            rate => rate.write_head(head, next_turn),
+            rate => rate.write_head(head, &self.rule, next_turn),
             leases => leases.write_head(head, now)
         );
         if next_turn > now {

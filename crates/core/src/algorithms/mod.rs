@@ -9,6 +9,7 @@ mod meter;
 mod rate;
 mod refund_cap;
 mod sliding;
+mod spell;
 
 pub(crate) use bucket::Bucket;
 pub(crate) use fixed::Fixed;

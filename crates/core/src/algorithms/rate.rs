@@ -18,8 +18,14 @@ pub(crate) trait Rate<'a>: Default {
     /// When nothing will be in use. `None` if that is so already.
     fn unused_at(&self, rule: &Rule, as_of: Millis) -> Option<Millis>;
 
-    /// Counts `units` from `at`, which is earlier than `as_of` only on a key booked ahead.
-    fn charge(&mut self, rule: &Rule, at: Millis, units: u64) -> Decoded<()>;
+    /// Until when it must be stored, given its [`Rate::unused_at`].
+    fn needed_until(&self, _rule: &Rule, unused_at: Option<Millis>) -> Millis {
+        unused_at.unwrap_or(0)
+    }
+
+    /// Counts `units` from `at`, for a call made at `now`. `at` is `as_of`, except for a charge
+    /// after the fact on a key that is booked ahead.
+    fn charge(&mut self, rule: &Rule, now: Millis, at: Millis, units: u64) -> Decoded<()>;
 
     /// Fills a new value from what [`Rate::write_log`] and [`Rate::write_head`] wrote.
     fn read(&mut self, frame: &mut Frame<'a>, rule: &Rule, as_of: Millis) -> Decoded<()>;
@@ -27,5 +33,5 @@ pub(crate) trait Rate<'a>: Default {
     /// Writes what is too large for the head.
     fn write_log(&mut self, _out: &mut Writer) {}
 
-    fn write_head(&self, head: &mut Writer, as_of: Millis);
+    fn write_head(&self, head: &mut Writer, rule: &Rule, as_of: Millis);
 }

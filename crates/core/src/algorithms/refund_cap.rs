@@ -32,9 +32,9 @@ impl RefundCap {
     }
 
     /// Follows a change of usage that comes before every booked turn.
-    pub fn shift(&mut self, by: i64) {
+    pub fn follow(&mut self, before: u64, after: u64) {
         for cap in [&mut self.earlier, &mut self.later] {
-            *cap = cap.saturating_add_signed(by).min(MAX_EXACT);
+            *cap = (*cap + after).saturating_sub(before).min(MAX_EXACT);
         }
     }
 

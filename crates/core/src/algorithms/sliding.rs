@@ -13,7 +13,7 @@ use crate::{Millis, Rule};
 /// Charges keep their exact time while the limit and the usage are at most this.
 const EXACT_UP_TO: u64 = 128;
 /// With its head and padding, a log of this many bytes stays within 2 KiB.
-const MAX_LOG_LEN: usize = 1800;
+const MAX_LOG_LEN: usize = 1870;
 
 #[derive(Debug, Default)]
 pub(crate) struct Sliding<'a> {
@@ -24,10 +24,16 @@ pub(crate) struct Sliding<'a> {
 }
 
 impl Sliding<'_> {
+    /// Only huge charges, made after the fact among booked turns in a window of years, fill a
+    /// log. Later ones then join an entry, however late that makes them return.
+    fn is_full(&self) -> bool {
+        self.log.packed_len() >= MAX_LOG_LEN
+    }
+
     /// Places a charge among the entries of turns that are booked for later.
     #[cold]
     fn charge_before_booked(&mut self, charge: Entry, tolerance: Millis) -> Decoded<()> {
-        let is_full = self.log.packed_len() >= MAX_LOG_LEN;
+        let is_full = self.is_full();
         let later = self.log.count_after(charge.at - 1)?;
         let next = &mut self.log.recent[later - 1];
         if is_full || next.at <= charge.at + tolerance {
@@ -92,7 +98,7 @@ impl<'a> Rate<'a> for Sliding<'a> {
     }
 
     #[inline(always)]
-    fn charge(&mut self, rule: &Rule, at: Millis, units: u64) -> Decoded<()> {
+    fn charge(&mut self, rule: &Rule, _: Millis, at: Millis, units: u64) -> Decoded<()> {
         let units = units.min(MAX_EXACT - self.log.total);
         if units == 0 {
             return Ok(());
@@ -100,12 +106,14 @@ impl<'a> Rate<'a> for Sliding<'a> {
         self.log.total += units;
         let exact = rule.limit().max(self.log.total) <= EXACT_UP_TO;
         let tolerance = if exact { 0 } else { rule.window() / 100 };
+        let is_full = self.is_full();
         if let Some(newest) = self.log.recent.first_mut() {
             if at < newest.at {
                 return self.charge_before_booked(Entry { at, units }, tolerance);
             }
             let spread = self.spread.filter(|_| !exact).map(|spread| spread + at - newest.at);
-            if at == newest.at || spread.is_some_and(|spread| spread <= tolerance) {
+            let spread = spread.filter(|&spread| spread <= tolerance);
+            if at == newest.at || spread.is_some() || is_full {
                 *newest = Entry { at, units: newest.units + units };
                 self.spread = spread;
                 return Ok(());
@@ -129,7 +137,7 @@ impl<'a> Rate<'a> for Sliding<'a> {
     }
 
     #[inline(always)]
-    fn write_head(&self, head: &mut Writer, as_of: Millis) {
+    fn write_head(&self, head: &mut Writer, _: &Rule, as_of: Millis) {
         let spread = self.spread.map_or(0, |spread| spread + 1);
         head.span(spread * 2 + Millis::from(self.log.wrote_body()));
         self.log.write_head(head, as_of);

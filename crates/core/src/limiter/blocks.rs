@@ -40,7 +40,7 @@ impl Blocks {
     }
 
     pub fn advance(&mut self, now: Millis) {
-        if self.forgotten_at <= now {
+        if self.forgotten_at <= now && !self.is_forever() {
             self.forget_offences();
         }
     }
@@ -108,7 +108,7 @@ impl Blocks {
             let penalty_until = self.penalty_until.max(now);
             head.span(penalty_until - now);
             head.span(self.memory);
-            head.span(self.forgotten_at - penalty_until);
+            head.span((self.forgotten_at - penalty_until).max(0));
         }
     }
 }

@@ -66,7 +66,7 @@ impl<'a> Limiter<'a> {
             if flags & BOOKED != 0 {
                 meter.pass_turns(now, booked_until);
             }
-            if !meter.in_use() {
+            if !meter.matters(now) {
                 self.meters.truncate(index);
             }
         }
@@ -87,11 +87,11 @@ impl<'a> Limiter<'a> {
     fn write(&mut self, draft: &mut Draft) -> Decoded<()> {
         let (now, next_turn) = (self.time.now, self.next_turn);
         if !self.meters.iter().all(Meter::in_use) {
-            self.meters.retain(|meter| meter.in_use());
+            self.meters.retain(|meter| meter.matters(now));
         }
         let (mut needed_until, mut longest_window) = (next_turn.max(self.blocks.needed_until()), 0);
         for meter in &self.meters {
-            needed_until = needed_until.max(meter.unused_at().unwrap_or(now));
+            needed_until = needed_until.max(meter.needed_until());
             longest_window = longest_window.max(meter.rule.window());
         }
         let policy = self.policy.if_any();

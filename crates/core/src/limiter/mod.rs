@@ -64,7 +64,8 @@ impl<'a> Limiter<'a> {
     #[inline(always)]
     fn choose_rules(&mut self, given: Option<&Policy>) -> Result<bool> {
         let Some(policy) = self.policy.if_any().or(given) else {
-            self.chosen = self.meters.len();
+            self.meters.sort_by_key(|meter| !meter.in_use());
+            self.chosen = self.meters.partition_point(Meter::in_use);
             return Ok(false);
         };
         (self.chosen, self.penalty) = (policy.rules().len(), policy.penalty());
@@ -73,15 +74,20 @@ impl<'a> Limiter<'a> {
             if self.meters.get(position).is_some_and(|meter| meter.rule == *rule) {
                 continue;
             }
-            let found = self.meters.iter().position(|meter| meter.rule.has_identity_of(rule));
-            let index = found.unwrap_or(self.meters.len());
-            match self.meters.get_mut(index) {
-                Some(meter) => self.changed |= meter.adopt(rule),
-                None if index == MAX_RULES => {
-                    return Err(Error::invalid("a key holds at most 8 rules in use"));
+            let index = match self.meters.iter().position(|meter| meter.rule.has_identity_of(rule))
+            {
+                Some(index) => {
+                    self.changed |= self.meters[index].adopt(rule, self.time.now);
+                    index
                 }
-                None => self.meters.push(Meter::unused(*rule, self.time.now, self.next_turn)),
-            }
+                None => {
+                    if self.meters.is_full() {
+                        make_room(&mut self.meters, policy)?;
+                    }
+                    self.meters.push(Meter::unused(*rule, self.time.now, self.next_turn));
+                    self.meters.len() - 1
+                }
+            };
             if index != position {
                 self.meters.swap(position, index);
             }
@@ -98,4 +104,12 @@ impl<'a> Limiter<'a> {
     fn open_at(&self) -> Millis {
         self.next_turn.max(self.blocks.until())
     }
+}
+
+/// Drops a meter that only remembers the end of its usage, unless `policy` names it.
+#[cold]
+fn make_room(meters: &mut ArrayVec<Meter, MAX_RULES>, policy: &Policy) -> Result<()> {
+    let spare = meters.iter().position(|meter| !meter.in_use() && !policy.names(&meter.rule));
+    meters.remove(spare.ok_or_else(|| Error::invalid("a key holds at most 8 rules in use"))?);
+    Ok(())
 }

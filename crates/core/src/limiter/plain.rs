@@ -57,9 +57,10 @@ fn decide<'a, R: Rate<'a>>(
         return decision(&usage, false, time.until(fits_at), unused_at(&usage));
     }
     let work_starts = if rule.algorithm() == Algorithm::Leaky { unused_at(&usage) } else { now };
-    usage.charge(rule, now, cost)?;
+    usage.charge(rule, now, now, cost)?;
 
-    let needed_until = unused_at(&usage);
+    let unused_at = unused_at(&usage);
+    let needed_until = usage.needed_until(rule, Some(unused_at));
     let (stamp, lifetime) = (time.stamp(needed_until), time.lifetime(needed_until, rule.window()));
     let mut out = Writer::new(draft, stored.unwrap_or_default(), lifetime);
     usage.write_log(&mut out);
@@ -67,9 +68,9 @@ fn decide<'a, R: Rate<'a>>(
     out.flags(&[(true, ONE_METER), (stamp.replayed, REPLAYED)]);
     out.unix_time(stamp.at);
     rule.write_or_copy(&mut out, stored_rule);
-    usage.write_head(&mut out, now);
+    usage.write_head(&mut out, rule, now);
     out.finish(Kind::Limiter);
-    decision(&usage, true, Wait::between(now, work_starts), needed_until)
+    decision(&usage, true, Wait::between(now, work_starts), unused_at)
 }
 
 /// Fills `usage` as of now, and returns the key's time and the rule's stored bytes.

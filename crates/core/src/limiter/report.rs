@@ -129,14 +129,20 @@ impl Limiter<'_> {
 
     /// How full the key is, by its stored policy or else its rules in use.
     pub fn occupancy(&mut self) -> Result<Occupancy> {
-        self.choose_rules(None)?;
-        let tightest = self.chosen_meters().min_by_key(|meter| meter.left());
         // A call that is both queued and under lease is pending once.
         let holding =
             |meter: &&Meter| meter.is(Algorithm::Leaky) || meter.is(Algorithm::Concurrent);
+        let pending = self.meters.iter().filter(holding).map(Meter::used).max().unwrap_or(0);
+        // Nothing is saved, so other rules in use can give their places to the stored policy's.
+        if let Some(policy) = self.policy.if_any() {
+            self.meters.retain(|meter| policy.names(&meter.rule));
+        }
+        self.choose_rules(None)?;
+        self.changed = false;
+        let tightest = self.chosen_meters().min_by_key(|meter| meter.left());
         Ok(Occupancy {
             tightest: tightest.map(|meter| self.rule_report(meter, Wait::NONE)).transpose()?,
-            pending: self.meters.iter().filter(holding).map(Meter::used).max().unwrap_or(0),
+            pending,
             backlog: self.time.until(self.next_turn),
         })
     }

@@ -39,10 +39,10 @@ impl BackoffCall {
             Some(words.integer("max-attempts", attempts, "FOREVER or a whole number from 1")? as u64)
         };
         let mut backoff = Backoff::new(max_attempts, words.duration("base", 1)?);
-        let (mut seed, mut code, mut message, mut names) = (None, &[][..], &[][..], Vec::new());
+        let (mut seed, mut code, mut message, mut names) = (None, &[][..], &[][..], None);
         while let Some(keyword) = words.keyword()? {
             match keyword {
-                Keyword::Multiplier => backoff.multiplier = multiplier(words.word("MULTIPLIER")?)?,
+                Keyword::Multiplier => backoff.multiplier = multiplier(words.next_or_empty())?,
                 Keyword::MaxDelay => backoff.max_delay = words.duration("MAXDELAY", 1)?,
                 Keyword::Jitter => backoff.jitter = words.choice("JITTER", JITTERS)?,
                 Keyword::Seed => {
@@ -52,14 +52,14 @@ impl BackoffCall {
                 Keyword::Code => code = words.bytes("CODE", 0..=MAX_NAME_LEN)?,
                 Keyword::Message => message = words.bytes("MESSAGE", 0..=MAX_MESSAGE_LEN)?,
                 _ => {
-                    let accepts = "followed by a count of names from 1 to 64";
-                    for _ in 0..words.integer("RETRYON", 1..=MAX_NAMES, accepts)? {
-                        names.push(words.bytes("a name after RETRYON", 1..=MAX_NAME_LEN)?);
-                    }
+                    let accepts = "followed by a count of names from 0 to 64";
+                    let count = words.integer("RETRYON", 0..=MAX_NAMES, accepts)?;
+                    let name = |_| words.bytes("a name after RETRYON", 1..=MAX_NAME_LEN);
+                    names = Some((0..count).map(name).collect::<Result<Vec<_>>>()?);
                 }
             }
         }
-        let retryable = names.is_empty() || is_retryable(&names, code, message);
+        let retryable = names.is_none_or(|names| is_retryable(&names, code, message));
         Ok(Self { attempt, backoff, seed, retryable })
     }
 }

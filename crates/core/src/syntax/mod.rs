@@ -31,7 +31,10 @@ pub fn quoted(word: &[u8]) -> String {
 
 #[cold]
 fn refusal(name: &str, accepts: impl std::fmt::Display, word: &[u8]) -> Error {
-    Error::invalid(format_args!("{name} must be {accepts}, not {}", quoted(word)))
+    match word {
+        [] => Error::invalid(format_args!("{name} is missing or empty: it must be {accepts}")),
+        _ => Error::invalid(format_args!("{name} must be {accepts}, not {}", quoted(word))),
+    }
 }
 
 /// A word without the white space around it, or nothing if it is too long to be meant.

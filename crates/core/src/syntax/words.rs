@@ -37,6 +37,12 @@ impl<'a, A: AsRef<[u8]>> Words<'a, A> {
         word.ok_or_else(|| Error::invalid(format_args!("{name} is missing its value")))
     }
 
+    /// For a value that cannot be empty, whose refusal says what it accepts.
+    #[inline(always)]
+    pub(super) fn next_or_empty(&mut self) -> &'a [u8] {
+        self.rest.split_off_first().map_or(&[], A::as_ref)
+    }
+
     /// The next keyword, or `None` at the end.
     #[inline(always)]
     pub fn keyword(&mut self) -> Result<Option<Keyword>> {
@@ -60,7 +66,7 @@ impl<'a, A: AsRef<[u8]>> Words<'a, A> {
 
     /// The meaning of the next word, which must be one of `choices`.
     pub(super) fn choice<T: Copy>(&mut self, name: &str, choices: &[(Keyword, T)]) -> Result<T> {
-        let word = self.word(name)?;
+        let word = self.next_or_empty();
         let keyword = Keyword::recognise(word);
         let chosen = choices.iter().find(|(choice, _)| Some(*choice) == keyword);
         chosen.map(|&(_, meaning)| meaning).ok_or_else(|| {
@@ -77,7 +83,7 @@ impl<'a, A: AsRef<[u8]>> Words<'a, A> {
         range: RangeInclusive<i128>,
         accepts: &str,
     ) -> Result<i128> {
-        let word = self.word(name)?;
+        let word = self.next_or_empty();
         integer(word).filter(|n| range.contains(n)).ok_or_else(|| refusal(name, accepts, word))
     }
 
@@ -100,7 +106,7 @@ impl<'a, A: AsRef<[u8]>> Words<'a, A> {
 
     #[inline(always)]
     pub(super) fn duration(&mut self, name: &str, shortest: Millis) -> Result<Millis> {
-        duration(name, self.word(name)?, shortest)
+        duration(name, self.next_or_empty(), shortest)
     }
 
     /// A duration, or `FOREVER`.

@@ -3,6 +3,7 @@
 mod counter;
 mod namespaces;
 mod ring;
+mod set;
 mod table;
 mod tally;
 mod top;

@@ -1,20 +1,14 @@
 //! Counts for the keys that matter, in memory that is fixed in advance.
-//!
-//! A key can sit in any of the 16 ways of the set that its hash picks. A new key takes the way
-//! whose claim ran out first. One call gives no claim, and each further call adds a few seconds,
-//! so one-off keys push out only each other and keys that have gone quiet.
 
 use std::hint::black_box;
 
 use arrayvec::ArrayVec;
 
 use super::ring::Ring;
+use super::set::{Set, WAYS};
 use super::{BATCH, Counts, KeyTraffic, Namespaces};
 use crate::Millis;
 
-const WAYS: usize = 16;
-const CLAIM_PER_CALL: i32 = 5_000;
-const MAX_CLAIM: i32 = 300_000;
 /// How much of a key's name is kept.
 pub const NAME_LEN: usize = 148;
 const TICKS: usize = 8;
@@ -58,41 +52,6 @@ pub(super) struct Visit {
     pub begins_call: bool,
     pub namespace: Option<u8>,
     pub name: Name,
-}
-
-/// Two cache lines: all that a search reads.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-struct Set {
-    /// Bits of each key's hash, never zero; zero marks a free way.
-    tags: [u32; WAYS],
-    /// When each claim runs out, modulo 2^32 ms.
-    claims: [u32; WAYS],
-}
-
-impl Set {
-    #[inline(always)]
-    fn way_of(&self, hash: u64) -> Option<usize> {
-        // No early exit, so that all the tags are compared at once.
-        let found = |(way, &held): (usize, &u32)| u32::from(held == tag(hash)) * (way as u32 + 1);
-        (self.tags.iter().enumerate().map(found).sum::<u32>() as usize).checked_sub(1)
-    }
-
-    /// The way that is free, or else whose claim ran out first, among the first `ways`.
-    #[inline(always)]
-    fn weakest(&self, ways: usize, now: u32) -> usize {
-        const FREE: u32 = u32::MAX >> 5;
-        let rank = |way: usize| {
-            let age = now.wrapping_add(MAX_CLAIM as u32).wrapping_sub(self.claims[way]);
-            let weakness = if self.tags[way] == 0 { FREE } else { age.min(FREE - 1) };
-            (weakness << 4 | way as u32) as i32
-        };
-        let ranks: [i32; WAYS] = std::array::from_fn(rank);
-        // With a known count, all the ways are ranked at once.
-        let weakest =
-            if ways == WAYS { ranks.into_iter().max() } else { ranks.into_iter().take(ways).max() };
-        weakest.unwrap_or(0) as usize % WAYS
-    }
 }
 
 /// One cache line: all that a call changes.
@@ -147,7 +106,7 @@ impl Table {
 
     pub fn find(&self, hash: u64) -> Option<usize> {
         let set = self.set_index(hash);
-        let index = set * WAYS + self.sets.get(set)?.way_of(hash)?;
+        let index = set * WAYS + self.sets.get(set)?.way_of(tag(hash))?;
         (self.slots[index].check == check(hash)).then_some(index)
     }
 
@@ -157,7 +116,7 @@ impl Table {
     /// waits for memory overlap, where call by call they would add up.
     pub fn count(&mut self, visits: &mut [Visit], namespaces: &Namespaces) {
         for set in visits.iter().map(|visit| &self.sets[self.set_index(visit.hash)]) {
-            black_box(set.tags[0] ^ set.claims[WAYS - 1]);
+            black_box(set.touch());
         }
         let places: ArrayVec<_, BATCH> = visits.iter().map(|visit| self.claim(visit)).collect();
         for &(index, is_new) in &places {
@@ -169,6 +128,7 @@ impl Table {
             if is_new || slot.check != check(visit.hash) {
                 let (label, name) = (&mut self.labels[index], &visit.name);
                 let namespace = namespaces.of(name.kept());
+                self.tracked += usize::from(slot.counts == Counts::default());
                 *slot =
                     Slot { check: check(visit.hash), db: visit.db, namespace, ..Slot::default() };
                 label.since = visit.at;
@@ -184,21 +144,18 @@ impl Table {
     /// Extends the claim of a visit's key, or gives it a way. Returns its slot, and which it was.
     #[inline(always)]
     fn claim(&mut self, visit: &Visit) -> (usize, bool) {
-        let (set_index, now) = (self.set_index(visit.hash), visit.at as u32);
-        let set = &mut self.sets[set_index];
-        if let Some(way) = set.way_of(visit.hash) {
-            let left = (set.claims[way].wrapping_sub(now) as i32).clamp(0, MAX_CLAIM);
-            set.claims[way] = now.wrapping_add((left + CLAIM_PER_CALL).min(MAX_CLAIM) as u32);
-            return (set_index * WAYS + way, false);
+        let (set, tag) = (self.set_index(visit.hash), tag(visit.hash));
+        match self.sets[set].way_of(tag) {
+            Some(way) => {
+                self.sets[set].extend_claim(way, visit.at);
+                (set * WAYS + way, false)
+            }
+            None => (set * WAYS + self.sets[set].admit(tag, self.ways, visit.at), true),
         }
-        let way = set.weakest(self.ways, now);
-        self.tracked += usize::from(set.tags[way] == 0);
-        (set.tags[way], set.claims[way]) = (tag(visit.hash), now);
-        (set_index * WAYS + way, true)
     }
 
     pub fn forget(&mut self, index: usize) {
-        self.sets[index / WAYS].tags[index % WAYS] = 0;
+        self.sets[index / WAYS].free(index % WAYS);
         self.slots[index] = Slot::default();
         self.tracked -= 1;
     }

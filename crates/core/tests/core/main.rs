@@ -1,6 +1,7 @@
 //! Table tests and seeded property tests of the logic, through its public interface.
 
 mod backoff;
+mod booked;
 mod circuit;
 mod codec;
 mod invariants;

@@ -33,6 +33,35 @@ fn token_refunds_nothing_once_the_bucket_has_been_full() {
 }
 
 #[test]
+fn an_early_time_reaches_no_charge_of_a_later_spell() {
+    for rule in ["10 10s TOKEN", "10 10s FIXED ALIGN FIRST"] {
+        let mut key = Key::default();
+        key.call(4900, &format!("{rule} COST 5"));
+        assert_eq!(key.adjust(5000, &format!("{rule} BY -5 AGO 103")), Some(10), "{rule}");
+        assert_eq!(key.adjust(5050, "BY -5 AGO 1"), None, "{rule} is no longer in use");
+        key.call(5100, &format!("{rule} COST 10"));
+        assert_eq!(key.adjust(5100, "BY -5 AGO 200"), Some(0), "{rule}");
+        assert_eq!(key.adjust(5100, "BY -5 AGO 3"), Some(5), "{rule}");
+    }
+}
+
+#[test]
+fn a_slower_rate_does_not_revive_a_drained_charge() {
+    let mut key = Key::default();
+    key.call(0, "1000 1s TOKEN COST 10");
+    key.call(100, "10 1s TOKEN COST 10");
+    assert_eq!(key.adjust(100, "BY -10 AGO 100"), Some(0));
+}
+
+#[test]
+fn token_refunds_a_booked_call_once_its_turn_has_come() {
+    let mut key = Key::default();
+    key.call(0, "1 5s");
+    assert_eq!(key.call(10, "1 5s AND 1 1s TOKEN MAXWAIT 1m").wait, Wait::For(4990));
+    assert_eq!(key.adjust(5100, "1 1s TOKEN BY -1 AGO 5092"), Some(1));
+}
+
+#[test]
 fn a_place_in_a_queue_is_not_refunded() {
     let mut key = Key::default();
     key.call(0, "10 1s LEAKY COST 4");

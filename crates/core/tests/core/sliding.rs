@@ -51,6 +51,25 @@ fn the_largest_log_stays_within_2_kib() {
 }
 
 #[test]
+fn huge_charges_among_booked_turns_stay_within_2_kib() {
+    let (mut key, mut now, huge) = (Key::default(), 0, 1u64 << 42);
+    let (rule, step) = (format!("1000000000000000 {MAX_DURATION}"), MAX_DURATION / 100 + (1 << 22));
+    for _ in 0..128 {
+        now += 1 << 21;
+        key.call(now, &format!("128 {MAX_DURATION}"));
+    }
+    key.call(now, &format!("1 {step}"));
+    for _ in 0..97 {
+        assert!(key.call(now + 1, &format!("1 {step} AND {rule} COST 1 MAXWAIT 3650d")).allowed);
+        assert!(key.call(now + 1, &format!("{rule} COST {huge} MAXWAIT 3650d")).allowed);
+        key.adjust(now + 1, &format!("{rule} BY {huge}"));
+        now += step;
+    }
+    assert!(key.call(now + step, &rule).allowed);
+    assert!((1800..=2048).contains(&key.len()), "{}", key.len());
+}
+
+#[test]
 fn full_logs_are_small_and_replicate_little() {
     for (limit, most) in [(100, 512), (10_000, 640)] {
         let mut key = Key::default();

@@ -42,7 +42,6 @@ fn a_bad_duration_says_why() {
         ("1,000ms", "such as"),
         ("1.5", "such as"),
         ("-1s", "such as"),
-        ("", "such as"),
     ] {
         let error = duration("window", text.as_bytes(), 1).unwrap_err().to_string();
         assert!(
@@ -67,7 +66,7 @@ fn keywords_come_in_any_order_and_spelling() {
 fn a_bad_call_names_the_argument() {
     for (args, cause) in [
         ("five 1s", "limit must be a whole number from 0 to 10^15, not 'five'"),
-        ("5", "window is missing"),
+        ("5", "window is missing or empty: it must be milliseconds"),
         ("5 10 s", "a duration is one argument"),
         ("5 1s COST 1 COST 1", "COST is given twice"),
         ("5 1s FIXED TOKEN", "not both FIXED and TOKEN"),

@@ -27,6 +27,33 @@ fn active_keys_under_half_the_capacity_are_tracked_after_a_flood() {
 }
 
 #[test]
+fn a_new_set_of_callers_replaces_one_that_has_gone_quiet() {
+    let mut counter = counter(1024);
+    for round in 0..30 {
+        (0..1500).for_each(|n| call(&mut counter, format!("old:{n}"), true, START + round));
+    }
+    for round in 0..3 {
+        (0..500).for_each(|n| {
+            call(&mut counter, format!("new:{n}"), true, START + 10_000 + 500 * round + n)
+        });
+    }
+    let is_tracked =
+        |n: &i32| counter.traffic().of_key(0, format!("new:{n}").as_bytes(), START).is_some();
+    assert!((0..500).filter(is_tracked).count() >= 495);
+}
+
+#[test]
+fn a_key_that_was_busy_outlasts_a_minute_of_one_off_keys() {
+    let mut counter = counter(1024);
+    (0..100).for_each(|_| call(&mut counter, "busy", true, START));
+    (0..120_000).for_each(|n| call(&mut counter, n.to_string(), true, START + n / 2));
+    assert_eq!(
+        counter.traffic().of_key(0, b"busy", START).map(|key| key.counts.allowed),
+        Some(100)
+    );
+}
+
+#[test]
 fn a_busy_key_keeps_exact_counts_through_a_flood() {
     let mut counter = counter(4096);
     for n in 0..300_000 {
