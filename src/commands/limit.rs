@@ -4,7 +4,7 @@ use ratelimit_core::syntax::{Call, Keyword};
 use ratelimit_core::{Clock, Decision, Limiter, Result, Verdict, limit_plainly};
 
 use super::store::{update, write_if};
-use super::{COST, ID, NOW, POLICY, VERBOSE};
+use super::{COST, FORM, ID, NOW, POLICY};
 use crate::host::{Access, Arg, Command, Context, Declaration, Key, Param, Reply};
 use crate::node::{NODE, Node};
 
@@ -22,7 +22,7 @@ impl Command for Limit {
             COST,
             ID,
             Param::Optional(&Param::Keyword(Keyword::MaxWait)),
-            VERBOSE,
+            FORM,
             NOW,
         ],
     };
@@ -34,11 +34,15 @@ impl Command for Limit {
         let key = key.as_mut().map_err(|error| error.clone())?;
         NODE.with(|node| {
             let clock = node.clock(call.now)?;
-            if call.verbose {
+            if call.form == Some(Keyword::Verbose) {
                 decide_with(ctx, node, key, clock, &call, |limiter, v| limiter.report(v))?
                     .send(ctx);
-            } else {
-                decide(ctx, node, key, clock, &call)?.send(ctx);
+                return Ok(());
+            }
+            let decision = decide(ctx, node, key, clock, &call)?;
+            match call.form {
+                Some(_) => decision.to_compact(0).as_ref().send(ctx),
+                None => decision.send(ctx),
             }
             Ok(())
         })

@@ -1,14 +1,14 @@
 //! `RL.LIMITALL`
 
 use ratelimit_core::bounds::MAX_KEYS;
-use ratelimit_core::syntax::{Call, key_sections, quoted};
+use ratelimit_core::syntax::{Call, Keyword, key_sections, quoted};
 use ratelimit_core::{
     Clock, Decision, Draft, Error, Limiter, Report, Result, decision_of_all, limit_all,
 };
 
 use super::replies::send_integers;
 use super::store::{PerKey, open_all, too_many_keys, write_all};
-use super::{COST, ID, NOW, POLICY, VERBOSE};
+use super::{COST, FORM, ID, NOW, POLICY};
 use crate::host::{Access, Arg, Command, Context, Declaration, Each, Key, Param, Reply};
 use crate::node::NODE;
 
@@ -20,7 +20,7 @@ impl Command for LimitAll {
         summary: c"Charges a call to several keys, or to none of them.",
         complexity: c"O(N) where N is the number of rules on all the keys",
         access: Access::Write,
-        params: &[Param::Key, POLICY, COST, ID, Param::MoreKeys(&[POLICY, COST, ID]), VERBOSE, NOW],
+        params: &[Param::Key, POLICY, COST, ID, Param::MoreKeys(&[POLICY, COST, ID]), FORM, NOW],
     };
 
     fn run(ctx: &Context, args: &[Arg]) -> Result<()> {
@@ -57,11 +57,13 @@ fn decide(
         limiters[index].load(key.stored(), clock)?;
     }
     let verdicts = limit_all(&mut limiters, &requests)?;
-    let answer = if calls[calls.len() - 1].verbose {
-        let reports = limiters.iter().zip(&verdicts).map(|(limiter, v)| limiter.report(v));
-        Answer::Verbose(reports.collect::<Result<_>>()?)
-    } else {
-        Answer::Short(decision_of_all(&limiters, &verdicts))
+    let answer = match calls[calls.len() - 1].form {
+        Some(Keyword::Verbose) => {
+            let reports = limiters.iter().zip(&verdicts).map(|(limiter, v)| limiter.report(v));
+            Answer::Verbose(reports.collect::<Result<_>>()?)
+        }
+        Some(_) => Answer::Compact(decision_of_all(&limiters, &verdicts)),
+        None => Answer::Short(decision_of_all(&limiters, &verdicts)),
     };
     for (index, limiter) in limiters.iter_mut().enumerate() {
         changed[index] = limiter.save(&mut drafts[index])?;
@@ -95,6 +97,7 @@ fn read_sections<'a>(
 
 enum Answer {
     Short((Decision, usize)),
+    Compact((Decision, usize)),
     Verbose(Vec<Report>),
 }
 
@@ -106,6 +109,7 @@ impl Reply for Answer {
                 send_integers(ctx, decision);
                 deciding_key.send(ctx);
             }
+            Self::Compact((decision, key)) => decision.to_compact(*key).as_ref().send(ctx),
             Self::Verbose(reports) => Each(reports).send(ctx),
         }
     }

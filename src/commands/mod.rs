@@ -22,5 +22,8 @@ use crate::host::Param;
 const POLICY: Param = Param::Optional(&Param::Policy);
 const COST: Param = Param::Optional(&Param::Keyword(Keyword::Cost));
 const ID: Param = Param::Optional(&Param::Keyword(Keyword::Id));
-const VERBOSE: Param = Param::Optional(&Param::Keyword(Keyword::Verbose));
+const FORM: Param = Param::Optional(&Param::Choice(
+    "form",
+    &[Param::Keyword(Keyword::Verbose), Param::Keyword(Keyword::Compact)],
+));
 const NOW: Param = Param::Optional(&Param::Keyword(Keyword::Now));

@@ -74,6 +74,7 @@ impl Param {
             keywords = keywords.and(match *param {
                 Self::Policy => Keywords::OF_POLICY,
                 Self::Keyword(keyword) | Self::Clause(keyword, _) => Keywords::of(&[keyword]),
+                Self::Optional(Self::Choice(_, choices)) => Self::keywords(choices),
                 Self::Optional(inner) => Self::keywords(std::slice::from_ref(inner)),
                 _ => Keywords::of(&[]),
             });

@@ -105,3 +105,21 @@ fn a_decision_is_integers_in_both_protocols_and_a_map_is_a_map_in_resp3() {
         }
     }
 }
+
+#[test]
+fn the_compact_form_adds_what_five_integers_leave_out() {
+    let (_server, mut client) = crate::support::start();
+    client.check("RL.ADJUST debt 5 1m FIXED BY 8 NOW 0", "0");
+    for (command, words) in [
+        ("RL.LIMIT debt 5 1m FIXED COMPACT NOW 0", "0 5 0 60000 60000 0 8 0 fixed"),
+        (
+            "RL.LIMIT a 1 1s AND 9 30s CONCURRENT ID x compact NOW 0",
+            "1 1 0 0 1000 0 1 30000 sliding",
+        ),
+        ("RL.LIMITALL b 9 1s COMPACT KEY c 0 1s LEAKY NOW 0", "0 0 0 -1 0 1 0 0 leaky"),
+    ] {
+        assert_eq!(client.run(command).text(), words);
+    }
+    client.check("RL.LIMIT k 1 1s COMPACT VERBOSE", "ERR");
+    client.check("RL.LIMITALL k 1 1s VERBOSE KEY l 1 1s COMPACT", "ERR");
+}

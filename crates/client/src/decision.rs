@@ -20,24 +20,23 @@ pub struct Decision {
     pub limit: u64,
     /// Whole units left; none while the key is blocked or booked ahead.
     pub remaining: u64,
-    /// Units in use; above `limit` in debt. `None` for a call that is denied or booked with no
-    /// units left, where the short reply does not tell a full key from a blocked or indebted one.
-    /// A [`Report`]'s decision always has it.
-    pub used: Option<u64>,
+    /// Units in use, rounded up; above `limit` in debt.
+    pub used: u64,
     /// If allowed, how long to hold the work: zero but for a `LEAKY` rule.
     /// If denied, when the same call will pass, or `None` if it never will.
     pub wait: Option<Duration>,
     /// When the rule will be wholly unused again, or `None` if the key is blocked for ever.
     pub reset_at: Option<SystemTime>,
-    /// The rule's algorithm, or `None` if a stored policy decided and could not be looked up.
-    /// A policy stored by someone else with the limiter's own capacity shows only in a [`Report`].
-    pub algorithm: Option<Algorithm>,
+    /// How the rule counts.
+    pub algorithm: Algorithm,
     /// Whether the fallback decided, and not the server.
     pub failover: bool,
     /// With analytics on: the key's calls in the last second, if the server counts them.
     pub throughput: Option<u64>,
     /// With analytics on: the key's units in a `LEAKY` queue or under lease.
     pub pending: Option<u64>,
+    /// How long the call's lease lasts without a renewal, or zero if it takes none.
+    pub(crate) lease: Duration,
     pub(crate) origin: Origin,
 }
 
@@ -85,22 +84,17 @@ impl Decision {
         self.reset_at.map(left)
     }
 
-    pub(crate) fn new(
-        decision: core::Decision,
-        used: Option<u64>,
-        algorithm: Option<Algorithm>,
-        failover: bool,
-        origin: Origin,
-    ) -> Self {
+    pub(crate) fn new(decision: core::Decision, failover: bool, origin: Origin) -> Self {
         let reset = unless_never(decision.reset);
         Self {
             allowed: decision.allowed,
             limit: decision.limit,
             remaining: decision.remaining,
-            used,
+            used: decision.used,
             wait: unless_never(decision.wait),
             reset_at: reset.and_then(|reset| SystemTime::now().checked_add(reset)),
-            algorithm,
+            algorithm: decision.algorithm,
+            lease: duration(decision.lease),
             failover,
             throughput: None,
             pending: None,
@@ -158,9 +152,10 @@ impl Report {
             remaining: deciding.map_or(0, |rule| rule.remaining),
             wait: report.wait,
             reset: deciding.map_or(report.block, |rule| rule.reset),
+            used: deciding.map_or(0, |rule| rule.used),
+            algorithm: deciding.map(|rule| rule.algorithm).unwrap_or_default(),
+            lease: 0,
         };
-        let used = deciding.map(|rule| rule.used);
-        let algorithm = deciding.map(|rule| rule.algorithm);
         let rules = report.rules.iter().map(|rule| RuleReport {
             algorithm: rule.algorithm,
             limit: rule.limit,
@@ -173,7 +168,7 @@ impl Report {
             reset: unless_never(rule.reset),
         });
         Self {
-            decision: Decision::new(decision, used, algorithm, failover, origin),
+            decision: Decision::new(decision, failover, origin),
             reason: report.reason,
             block: unless_never(report.block),
             strikes: report.strikes,

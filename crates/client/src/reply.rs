@@ -14,20 +14,13 @@ pub fn plain<T: FromRedisValue>(reply: Value) -> Result<T> {
     T::from_redis_value(reply).map_err(|error| Error::Unexpected(error.to_string()))
 }
 
-/// The five integers of a decision, and the sixth of `RL.LIMITALL`.
+/// A `COMPACT` decision, and the position of its key.
 pub fn decision(reply: &Value) -> Result<(Decision, usize)> {
-    let item = |index| match reply.as_sequence().and_then(|items| items.get(index)) {
-        Some(&Value::Int(number)) => Ok(number),
-        _ => Err(malformed("decision")),
+    let decision = match reply {
+        Value::BulkString(text) => Decision::from_compact(text),
+        _ => None,
     };
-    let decision = Decision {
-        allowed: item(0)? == 1,
-        limit: item(1)?.unsigned_abs(),
-        remaining: item(2)?.unsigned_abs(),
-        wait: wait(item(3)?),
-        reset: wait(item(4)?),
-    };
-    Ok((decision, item(5).map_or(0, |index| index as usize)))
+    decision.ok_or_else(|| malformed("decision"))
 }
 
 pub fn report(reply: &Value) -> Result<Report> {
@@ -92,13 +85,6 @@ pub fn circuit(reply: &Value) -> Result<Status> {
     })
 }
 
-pub fn wait(millis: i64) -> Wait {
-    match millis {
-        ..0 => Wait::Never,
-        millis => Wait::For(millis),
-    }
-}
-
 /// A map, read by name since it may gain fields.
 struct Fields<'a>(&'a Value);
 
@@ -120,7 +106,7 @@ impl<'a> Fields<'a> {
     }
 
     fn wait(&self, name: &str) -> Result<Wait> {
-        self.int(name).map(wait)
+        self.int(name).map(Wait::from_reply)
     }
 
     fn one_of<T: Copy>(&self, name: &str, choices: &[T], word: fn(T) -> &'static str) -> Result<T> {

@@ -41,6 +41,11 @@ impl Wait {
         }
     }
 
+    /// The reverse of [`Wait::to_reply`].
+    pub fn from_reply(millis: i64) -> Self {
+        if millis < 0 { Self::Never } else { Self::For(millis) }
+    }
+
     pub(crate) fn between(from: Millis, to: Millis) -> Self {
         match to {
             NEVER => Self::Never,

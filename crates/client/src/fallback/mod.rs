@@ -160,7 +160,7 @@ impl Local {
 
     fn unless_closed(&self, mut decision: Decision) -> Decision {
         if self.mode == Fallback::Closed && decision.allowed {
-            (decision.allowed, decision.remaining) = (false, 0);
+            (decision.allowed, decision.used, decision.remaining) = (false, 0, 0);
             (decision.wait, decision.reset) = (CLOSED_WAIT, CLOSED_WAIT);
         }
         decision

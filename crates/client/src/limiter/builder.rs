@@ -6,8 +6,7 @@ use ratelimit_core::{Algorithm, Millis, Policy, Rule};
 use redis::IntoConnectionInfo;
 use redis::aio::ConnectionLike;
 
-use super::decide::capacity_names_algorithm;
-use super::{Inner, Limiter, Overridden};
+use super::{Inner, Limiter};
 use crate::fallback::{DEFAULT_MEMORY, Local};
 use crate::key::Scope;
 use crate::server::RemoteSettings;
@@ -133,8 +132,6 @@ impl LimiterBuilder {
             local: Local::new(self.fallback, memory, self.lifetime.transpose()?),
             remote: self.remote.build()?,
             analytics: self.analytics,
-            verbose: !capacity_names_algorithm(&policy),
-            overridden: Overridden::default(),
             policy_args: policy.to_args(),
             policy,
         };

@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{Limiter, on_key};
-use crate::{Decision, Error, Fallback, Identifier, Report, Result, reply};
+use crate::{Decision, Error, Fallback, Identifier, Result, reply};
 
 /// A lease is renewed this many times per window, so it survives a renewal that fails.
 const RENEWALS: u32 = 3;
@@ -104,9 +104,8 @@ impl Holder {
         answer: oneshot::Sender<Result<Decision>>,
         held: watch::Sender<bool>,
     ) -> Result<bool> {
-        let report = self.take().await;
-        let window = report.as_ref().ok().and_then(|report| self.window(report));
-        let decision = report.map(|report| report.decision);
+        let decision = self.take().await;
+        let window = decision.as_ref().ok().and_then(|decision| self.window(decision));
         // A caller who has gone has dropped `held` too.
         let _ = answer.send(decision.clone());
         let Decision { allowed, failover, origin, .. } = decision?;
@@ -132,21 +131,18 @@ impl Holder {
         Ok(allowed && self.on_server(Step::Release).await?)
     }
 
-    /// Asks for the rules too, since a stored policy may have another window.
-    async fn take(&self) -> Result<Report> {
+    async fn take(&self) -> Result<Decision> {
         let request = Request { id: Some(self.id.as_bytes()), ..self.limiter.request()? };
-        self.limiter.decide_verbosely(self.key.clone(), &request).await
+        self.limiter.decide(self.key.clone(), &request).await
     }
 
     /// How long the lease lasts without a renewal, or `None` if nothing is held.
-    fn window(&self, report: &Report) -> Option<Duration> {
+    /// The decision says, since a stored policy may have another window.
+    fn window(&self, decision: &Decision) -> Option<Duration> {
         let limiter = &self.limiter;
-        let failed_open = report.decision.failover && limiter.inner.local.mode() == Fallback::Open;
-        if limiter.cost == 0 || failed_open {
-            return None;
-        }
-        let leases = report.rules.iter().filter(|rule| rule.algorithm == Algorithm::Concurrent);
-        leases.map(|rule| rule.window).min()
+        let failed_open = decision.failover && limiter.inner.local.mode() == Fallback::Open;
+        let is_held = limiter.cost > 0 && !failed_open && !decision.lease.is_zero();
+        is_held.then_some(decision.lease)
     }
 
     async fn renew_until_lost(&self, taken: Instant, window: Option<Duration>, failover: bool) {

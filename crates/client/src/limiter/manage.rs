@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use ratelimit_core::Wait;
 use redis::{ToRedisArgs, Value};
 
 use super::{Limiter, on_key};
@@ -32,7 +33,7 @@ impl Limiter {
     ) -> Result<Option<Duration>> {
         let length = length.into_millis("a block's length", 1)?;
         let left = reply::plain(self.run("RL.BLOCK", id, length).await?)?;
-        Ok(unless_never(reply::wait(left)))
+        Ok(unless_never(Wait::from_reply(left)))
     }
 
     /// Blocks `id` until it is unblocked.
@@ -48,10 +49,7 @@ impl Limiter {
     /// Stores a policy for `id`, which on the server replaces the limiter's own.
     pub async fn set_policy(&self, id: impl Identifier, policy: impl IntoPolicy) -> Result<()> {
         let args = policy.into_policy()?.to_args();
-        let key = self.key(&id);
-        self.run("RL.SETPOLICY", id, args).await?;
-        self.inner.overridden.set(&key, true);
-        Ok(())
+        self.run("RL.SETPOLICY", id, args).await.map(drop)
     }
 
     /// The policy stored for `id`.

@@ -5,7 +5,6 @@ mod builder;
 mod decide;
 mod lease;
 mod manage;
-mod overridden;
 mod several;
 
 use std::fmt;
@@ -18,7 +17,6 @@ use tokio::time::{Instant, sleep};
 
 pub use self::builder::LimiterBuilder;
 pub use self::lease::{Lease, Leased};
-use self::overridden::Overridden;
 pub use self::several::{Target, limit_all};
 use crate::decision::{Charge, Origin};
 use crate::fallback::Local;
@@ -41,9 +39,6 @@ struct Inner {
     remote: Remote,
     local: Local,
     analytics: bool,
-    /// Whether the five integers would leave the algorithm in doubt.
-    verbose: bool,
-    overridden: Overridden,
 }
 
 impl Limiter {

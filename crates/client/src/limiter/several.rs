@@ -38,6 +38,7 @@ pub async fn limit_all(targets: &[Target]) -> Result<(Decision, usize)> {
         }
         target.limiter.append(request, &mut command);
     }
+    command.arg("COMPACT");
 
     let sent = Instant::now();
     let remote = &targets[0].limiter.inner.remote;
@@ -55,11 +56,7 @@ pub async fn limit_all(targets: &[Target]) -> Result<(Decision, usize)> {
     let others = targets.iter().filter(|other| other.key != *key);
     let others = others.map(|other| Charge { key: other.key.clone(), cost: other.limiter.cost });
     let origin = Origin { sent, other_charges: others.collect(), ..limiter.origin(key.clone()) };
-    let mut decision = limiter.read_short(decision, &requests[position], reply.is_none(), origin);
-    if decision.algorithm.is_none() {
-        decision.algorithm = Box::pin(limiter.look_up_algorithm(&decision, remote.deadline)).await;
-    }
-    Ok((decision, position))
+    Ok((Decision::new(decision, reply.is_none(), origin), position))
 }
 
 /// Checked here, so that a mistake is one in an outage too.

@@ -20,11 +20,11 @@ async fn a_decision_has_every_field_in_both_protocols() {
         let first = limiter.limit("ann").await.unwrap();
         assert_eq!(
             (letter(&first), first.limit, first.remaining, first.used),
-            ('A', 2, 1, Some(1))
+            ('A', 2, 1, 1)
         );
         assert_eq!(first.wait, Some(Duration::ZERO));
         assert!((before + HOUR..=SystemTime::now() + HOUR).contains(&first.reset_at.unwrap()));
-        assert_eq!(first.algorithm, Some(Algorithm::Sliding));
+        assert_eq!(first.algorithm, Algorithm::Sliding);
         assert_eq!((first.namespace(), first.product()), ("api", Some(protocol)));
         assert_eq!((first.throughput, first.pending), (None, None));
 
@@ -69,11 +69,11 @@ async fn the_algorithm_is_the_deciding_rules() {
     let redis = Redis::start();
     let server = open(&redis);
     let different = limiter(&server, "9 1h AND 2 1d TOKEN").limit("a").await.unwrap();
-    assert_eq!(different.algorithm, Some(Algorithm::Token));
+    assert_eq!(different.algorithm, Algorithm::Token);
 
     assert_eq!(spell(&limiter(&server, "5 1d TOKEN"), "b", 1).await, "A");
     let alike = limiter(&server, "5 1h AND 5 1d TOKEN").limit("b").await.unwrap();
-    assert_eq!((alike.algorithm, alike.remaining), (Some(Algorithm::Token), 3));
+    assert_eq!((alike.algorithm, alike.remaining), (Algorithm::Token, 3));
 }
 
 #[tokio::test]
@@ -84,31 +84,31 @@ async fn the_algorithm_is_the_stored_policys() {
     operator.check("RL.SETPOLICY api:ann 2 1d TOKEN", "OK");
     operator.check("RL.SETPOLICY api:bob 1 1d LEAKY", "OK");
     for _ in 0..3 {
-        assert_eq!(limiter.limit("ann").await.unwrap().algorithm, Some(Algorithm::Token));
+        assert_eq!(limiter.limit("ann").await.unwrap().algorithm, Algorithm::Token);
         let (decision, _) = limit_all(&[limiter.on("cy"), limiter.on("bob")]).await.unwrap();
-        assert_eq!(decision.algorithm, Some(Algorithm::Leaky));
+        assert_eq!(decision.algorithm, Algorithm::Leaky);
     }
     operator.check("RL.DELPOLICY api:ann", "1");
-    assert_eq!(limiter.limit("ann").await.unwrap().algorithm, Some(Algorithm::Sliding));
+    assert_eq!(limiter.limit("ann").await.unwrap().algorithm, Algorithm::Sliding);
 
-    limiter.set_policy("di", "5 1d FIXED").await.unwrap();
+    operator.check("RL.SETPOLICY api:di 5 1d FIXED", "OK");
     for _ in 0..2 {
-        assert_eq!(limiter.limit("di").await.unwrap().algorithm, Some(Algorithm::Fixed));
+        assert_eq!(limiter.limit("di").await.unwrap().algorithm, Algorithm::Fixed);
     }
 }
 
 #[tokio::test]
-async fn used_is_never_made_up() {
+async fn used_is_exact_under_a_block_and_in_debt() {
     let redis = Redis::start();
     let limiter = limiter(&open(&redis), "5 1h");
-    assert_eq!(limiter.cost(5).limit("full").await.unwrap().used, Some(5));
-    assert_eq!(limiter.limit("blocked").await.unwrap().used, Some(1));
-    assert_eq!(limiter.cost(5).limit("blocked").await.unwrap().used, Some(1));
+    assert_eq!(limiter.cost(5).limit("full").await.unwrap().used, 5);
+    assert_eq!(limiter.limit("blocked").await.unwrap().used, 1);
+    assert_eq!(limiter.cost(5).limit("blocked").await.unwrap().used, 1);
     limiter.block("blocked", "1h").await.unwrap();
     limiter.charge("indebted", 8).await.unwrap();
     for (id, used) in [("full", 5), ("blocked", 1), ("indebted", 8)] {
-        assert_eq!(limiter.limit(id).await.unwrap().used, None);
-        assert_eq!(limiter.limit_verbose(id).await.unwrap().decision.used, Some(used));
+        assert_eq!(limiter.limit(id).await.unwrap().used, used);
+        assert_eq!(limiter.limit_verbose(id).await.unwrap().decision.used, used);
     }
 }
 
@@ -246,10 +246,10 @@ async fn a_stored_policy_replaces_the_limiters() {
     assert_eq!(limiter.get_policy("ann").await.unwrap(), policy.into_policy().ok());
 
     let decision = limiter.limit("ann").await.unwrap();
-    assert_eq!((decision.limit, decision.algorithm), (3, Some(Algorithm::Token)));
+    assert_eq!((decision.limit, decision.algorithm), (3, Algorithm::Token));
     assert_eq!(spell(&limiter, "ann", 3).await, "AAD");
     let report = limiter.peek("ann").await.unwrap();
-    assert_eq!((report.decision.algorithm, report.strikes), (Some(Algorithm::Token), 1));
+    assert_eq!((report.decision.algorithm, report.strikes), (Algorithm::Token, 1));
 
     assert!(limiter.delete_policy("ann").await.unwrap());
     assert_eq!(limiter.get_policy("ann").await.unwrap(), None);

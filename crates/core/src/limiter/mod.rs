@@ -4,6 +4,7 @@ mod adjust;
 mod blocks;
 mod codec;
 mod decide;
+mod decision;
 mod manage;
 mod plain;
 mod report;
@@ -12,8 +13,9 @@ mod several;
 use arrayvec::ArrayVec;
 
 pub use decide::{Reason, Request, Verdict};
+pub use decision::Decision;
 pub use plain::limit_plainly;
-pub use report::{Decision, Occupancy, Report, RuleReport};
+pub use report::{Occupancy, Report, RuleReport};
 pub use several::{decision_of_all, limit_all};
 
 use crate::algorithms::Meter;

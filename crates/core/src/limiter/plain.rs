@@ -50,8 +50,18 @@ fn decide<'a, R: Rate<'a>>(
     let (now, limit) = (time.now, rule.capacity());
     let unused_at = |usage: &R| usage.unused_at(rule, now).unwrap_or(now);
     let decision = |usage: &R, allowed, wait, unused_at| {
-        let remaining = limit.saturating_sub(usage.used(rule));
-        Ok(Decision { allowed, limit, remaining, wait, reset: time.until(unused_at) })
+        let (used, reset) = (usage.used(rule), time.until(unused_at));
+        let remaining = limit.saturating_sub(used);
+        Ok(Decision {
+            allowed,
+            limit,
+            remaining,
+            wait,
+            reset,
+            used,
+            algorithm: rule.algorithm(),
+            lease: 0,
+        })
     };
     if let Some(fits_at) = usage.falls_to(rule, now, limit - cost)? {
         return decision(&usage, false, time.until(fits_at), unused_at(&usage));

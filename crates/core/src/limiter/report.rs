@@ -2,38 +2,10 @@
 
 use arrayvec::ArrayVec;
 
-use super::{Limiter, Reason, Verdict};
+use super::{Decision, Limiter, Reason, Verdict};
 use crate::algorithms::Meter;
 use crate::bounds::MAX_RULES;
 use crate::{Algorithm, Millis, Result, Wait};
-
-/// The answer to a call, in terms of its deciding rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Decision {
-    /// Whether the call goes ahead.
-    pub allowed: bool,
-    /// The rule's capacity.
-    pub limit: u64,
-    /// Whole units left; none while the key is blocked or booked ahead.
-    pub remaining: u64,
-    /// If allowed, how long to hold the work. If not, when to retry.
-    pub wait: Wait,
-    /// Until the rule is wholly unused and the key neither blocked nor booked.
-    pub reset: Wait,
-}
-
-impl Decision {
-    /// An allowed decision as it reads once its caller has waited `waited`: a denial if that
-    /// falls short of its wait.
-    pub fn after_waiting(self, waited: Millis) -> Self {
-        let shortened = |wait| match wait {
-            Wait::For(millis) => Wait::between(waited, millis),
-            Wait::Never => Wait::Never,
-        };
-        let wait = shortened(self.wait);
-        Self { allowed: wait == Wait::NONE, wait, reset: shortened(self.reset), ..self }
-    }
-}
 
 /// How one rule stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,12 +67,16 @@ impl Limiter<'_> {
     #[inline(always)]
     pub fn decision(&self, verdict: &Verdict) -> Decision {
         let meter = self.deciding(verdict).and_then(|position| self.chosen_meters().nth(position));
+        let leases = self.chosen_meters().filter(|meter| meter.is(Algorithm::Concurrent));
         Decision {
             allowed: verdict.allowed,
             limit: meter.map_or(0, Meter::capacity),
             remaining: meter.map_or(0, |meter| self.remaining(meter)),
             wait: verdict.wait,
             reset: meter.map_or(Wait::NONE, |meter| self.reset_wait(meter)),
+            used: meter.map_or(0, Meter::used),
+            algorithm: meter.map(|meter| meter.rule.algorithm()).unwrap_or_default(),
+            lease: leases.map(|meter| meter.rule.window()).min().unwrap_or(0),
         }
     }
 

@@ -16,8 +16,8 @@ pub struct Call<'a> {
     id: Option<&'a [u8]>,
     /// `MAXWAIT`.
     pub max_wait: Option<Millis>,
-    /// `VERBOSE`.
-    pub verbose: bool,
+    /// `VERBOSE` or `COMPACT`.
+    pub form: Option<Keyword>,
     /// `NOW`.
     pub now: Option<Millis>,
     /// `BY`.
@@ -34,7 +34,7 @@ impl Default for Call<'_> {
             cost: 1,
             id: None,
             max_wait: None,
-            verbose: false,
+            form: None,
             now: None,
             by: None,
             ago: None,
@@ -57,7 +57,7 @@ impl<'a> Call<'a> {
                 Keyword::Cost => self.cost = words.units("COST")?,
                 Keyword::Id => self.id = Some(words.id()?),
                 Keyword::MaxWait => self.max_wait = Some(words.duration("MAXWAIT", 0)?),
-                Keyword::Verbose => self.verbose = true,
+                Keyword::Verbose | Keyword::Compact => self.set_form(keyword)?,
                 Keyword::Now => self.now = Some(words.now()?),
                 Keyword::Ago => self.ago = Some(words.duration("AGO", 0)?),
                 Keyword::By => {
@@ -81,14 +81,19 @@ impl<'a> Call<'a> {
 
     /// Takes over the options of a whole call from the part for an `earlier` key.
     pub fn inherit(&mut self, earlier: &Self) -> Result<()> {
-        if self.verbose && earlier.verbose {
-            return Err(given_twice(Keyword::Verbose));
-        }
         if self.now.is_some() && earlier.now.is_some() {
             return Err(given_twice(Keyword::Now));
         }
-        (self.verbose, self.now) = (self.verbose || earlier.verbose, self.now.or(earlier.now));
-        Ok(())
+        self.now = self.now.or(earlier.now);
+        earlier.form.map_or(Ok(()), |form| self.set_form(form))
+    }
+
+    fn set_form(&mut self, form: Keyword) -> Result<()> {
+        match self.form.replace(form) {
+            None => Ok(()),
+            Some(earlier) if earlier == form => Err(given_twice(form)),
+            Some(_) => Err(Error::invalid("a reply is VERBOSE or COMPACT, not both")),
+        }
     }
 
     /// The policy, if the call brings one.

@@ -77,6 +77,7 @@ keywords! {
     Key = "KEY", Value::None;
     MaxWait = "MAXWAIT", Value::Text("duration");
     Verbose = "VERBOSE", Value::None;
+    Compact = "COMPACT", Value::None;
     Now = "NOW", Value::Integer("unix-ms");
     By = "BY", Value::Integer("n");
     Ago = "AGO", Value::Text("duration");

@@ -66,6 +66,7 @@ fn a_peek_agrees_with_the_call() {
         let Some(request) = command.request() else { return };
         let (report, decision) = (key.peek(now, &request), key.clone().limit(now, &request));
         assert_eq!(report.allowed, decision.allowed, "{context}");
+        assert_eq!(Decision::from_compact(decision.to_compact(15).as_ref()), Some((decision, 15)));
         if request.policy.unwrap().penalty().is_none() {
             assert_eq!(report.wait, decision.wait, "{context}");
         }

@@ -178,6 +178,16 @@ impl Model {
                 _ => Wait::For(longest.max(self.blocked).max(start - patience) - now),
             },
             reset: Wait::For(unused_at.max(open_at) - now),
+            used: (deciding.load(as_of(deciding), b"") as u64)
+                .div_ceil(deciding.rule.window() as u64),
+            algorithm: deciding.rule.algorithm(),
+            lease: self
+                .counters
+                .iter()
+                .filter(|c| c.is_concurrent())
+                .map(|c| c.rule.window())
+                .min()
+                .unwrap_or(0),
         }
     }
 

@@ -1,0 +1,76 @@
+//! The answer to a call.
+
+use arrayvec::ArrayVec;
+
+use crate::{Algorithm, Millis, Wait};
+
+/// The answer to a call, in terms of its deciding rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Decision {
+    /// Whether the call goes ahead.
+    pub allowed: bool,
+    /// The rule's capacity.
+    pub limit: u64,
+    /// Whole units left; none while the key is blocked or booked ahead.
+    pub remaining: u64,
+    /// If allowed, how long to hold the work. If not, when to retry.
+    pub wait: Wait,
+    /// Until the rule is wholly unused and the key neither blocked nor booked.
+    pub reset: Wait,
+    /// The rule's units in use, rounded up; above `limit` in debt.
+    pub used: u64,
+    /// How the rule counts.
+    pub algorithm: Algorithm,
+    /// The shortest window among the call's `CONCURRENT` rules, or 0 if it has none.
+    pub lease: Millis,
+}
+
+impl Decision {
+    /// An allowed decision as it reads once its caller has waited `waited`: a denial if that
+    /// falls short of its wait.
+    pub fn after_waiting(self, waited: Millis) -> Self {
+        let shortened = |wait| match wait {
+            Wait::For(millis) => Wait::between(waited, millis),
+            Wait::Never => Wait::Never,
+        };
+        let wait = shortened(self.wait);
+        Self { allowed: wait == Wait::NONE, wait, reset: shortened(self.reset), ..self }
+    }
+
+    /// The `COMPACT` reply, with the position of the deciding `key`. Servers and clients spend
+    /// their time per value of a reply, so one string costs less than five integers.
+    pub fn to_compact(&self, key: usize) -> impl AsRef<[u8]> {
+        let (mut text, mut digits) = (ArrayVec::<u8, 160>::new(), itoa::Buffer::new());
+        let (limit, remaining, used) = (self.limit as i64, self.remaining as i64, self.used as i64);
+        let (wait, reset) = (self.wait.to_reply(), self.reset.to_reply());
+        for number in
+            [self.allowed.into(), limit, remaining, wait, reset, key as i64, used, self.lease]
+        {
+            text.extend(digits.format(number).bytes().chain([b' ']));
+        }
+        text.extend(self.algorithm.name().bytes());
+        text
+    }
+
+    /// Reads what [`Decision::to_compact`] wrote. Later releases may add words at the end.
+    pub fn from_compact(text: &[u8]) -> Option<(Self, usize)> {
+        let mut words = str::from_utf8(text).ok()?.split(' ');
+        let mut numbers = [0i64; 8];
+        for number in &mut numbers {
+            *number = words.next()?.parse().ok()?;
+        }
+        let ([allowed, limit, remaining, wait, reset, key, used, lease], name) =
+            (numbers, words.next()?);
+        let decision = Self {
+            allowed: allowed == 1,
+            limit: limit.try_into().ok()?,
+            remaining: remaining.try_into().ok()?,
+            wait: Wait::from_reply(wait),
+            reset: Wait::from_reply(reset),
+            used: used.try_into().ok()?,
+            algorithm: Algorithm::ALL.into_iter().find(|algorithm| algorithm.name() == name)?,
+            lease,
+        };
+        Some((decision, key.try_into().ok()?))
+    }
+}
