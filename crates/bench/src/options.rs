@@ -25,7 +25,7 @@ const QUICK_ROUNDS: usize = 9;
 #[derive(Default)]
 pub struct Options {
     pub sections: Vec<&'static Section>,
-    filter: String,
+    pub filter: String,
     pub quick: bool,
     pub rounds: usize,
     pub loop_for: Option<Duration>,

@@ -126,6 +126,7 @@ fn the_library_leaves_the_process_when_it_is_unloaded() {
 }
 
 #[test]
+#[ignore = "needs Redis 6.2, so `make test-all` runs it"]
 fn redis_6_is_refused_with_the_reason() {
     let log = Server::builder().binary(server_release("6.2")).try_start().unwrap_err();
     assert!(log.contains("needs Redis 7.0 or later"), "{log}");

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod algorithms;
+mod client;
 mod counting;
 mod deployments;
 mod features;
@@ -36,4 +37,5 @@ pub const SECTIONS: &[Section] = &[
     Section { name: "latency", run: deployments::latency, about: "round trips without pipelining" },
     Section { name: "scale", run: deployments::scale, about: "ten million keys (needs 3 GB of memory)" },
     Section { name: "servers", run: deployments::other_servers, about: "on Redis 7.0 and Valkey" },
+    Section { name: "client", run: client::run, about: "the Rust client against raw commands" },
 ];

@@ -68,6 +68,7 @@ fn command_shapes() -> Vec<Scenario> {
     let mut scenarios = vec![spread(SET)];
     scenarios.extend([
         used(call("RL.LIMIT VERBOSE", "RL.LIMIT {key} 100 1h VERBOSE", "allowed=1")),
+        used(call("RL.LIMIT COMPACT", "RL.LIMIT {key} 100 1h COMPACT", "1 100")),
         stored(call("RL.LIMIT, stored policy", "RL.LIMIT {key}", "1 100")),
         spread(call("RL.LIMIT, blocked key", "RL.LIMIT {key} 100 1h", "0")).after(1, "RL.BLOCK {key} 1d"),
         used(call("RL.WAIT, no wait", "RL.WAIT {key} 100 1h MAXWAIT 1s", "1")),
