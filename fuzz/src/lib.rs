@@ -12,6 +12,7 @@ use ratelimit_core::syntax::{
 use ratelimit_core::traffic::Namespaces;
 use ratelimit_core::{
     Clock, Draft, Error, Kind, Lifetime, Limiter, Millis, Result, decision_of_all, limit_all,
+    limit_plainly,
 };
 
 const REAL_TIME: Millis = 1_800_000_000_000;
@@ -22,12 +23,14 @@ const ANY_KEYWORD: Keywords = Keywords::of(Keyword::ALL);
 pub struct Keyspace {
     values: BTreeMap<Vec<u8>, Vec<u8>>,
     draft: Draft,
+    may_be_damaged: bool,
 }
 
 impl Keyspace {
     /// As `SET` would.
     pub fn set(&mut self, key: &[u8], value: Vec<u8>) {
         self.values.insert(key.into(), value);
+        self.may_be_damaged = true;
     }
 
     /// Runs a command whose words are parted by spaces.
@@ -64,12 +67,16 @@ impl Keyspace {
             _ => clock(call.now),
         };
 
+        let stored = self.values.get(key).map(Vec::as_slice);
+        let shortcut = limit_plainly(stored, clock, &call.request(), &mut self.draft);
         let mut limiter = Limiter::default();
-        limiter.load(self.values.get(key).map(Vec::as_slice), clock)?;
+        limiter.load(stored, clock)?;
         match (command, id, length, call.policy()) {
             (b"RL.LIMIT", ..) => {
                 let verdict = limiter.limit(&call.request())?;
-                checks::decision(&limiter.decision(&verdict));
+                let decision = limiter.decision(&verdict);
+                assert!(self.may_be_damaged || shortcut.is_none_or(|same| same == decision));
+                checks::decision(&decision);
                 checks::report(&limiter.report(&verdict)?);
             }
             (b"RL.ADJUST", .., policy) => {
@@ -146,7 +153,7 @@ impl Keyspace {
             new.resize(self.draft.value_len(), 0);
             self.draft.apply(&mut new);
             checks::replication(&self.draft, old, &new);
-            self.set(key, new);
+            self.values.insert(key.into(), new);
         }
     }
 }
