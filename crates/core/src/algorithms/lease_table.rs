@@ -106,7 +106,7 @@ pub(super) struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// The record at `offset`. Its links point back, so every walk along them ends.
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, offset: usize) -> Decoded<Record<'a>> {
         let from_here = present(self.bytes.get(offset..))?;
         let (fields, rest) = present(from_here.split_first_chunk::<FIELDS_LEN>())?;
@@ -138,9 +138,7 @@ pub(super) fn release_patch(record: usize) -> Patch {
 
 #[inline(always)]
 fn number(field: &[u8]) -> u64 {
-    let mut bytes = [0; 8];
-    bytes[..field.len()].copy_from_slice(field);
-    u64::from_le_bytes(bytes)
+    field.iter().rfold(0, |high, &low| high << 8 | u64::from(low))
 }
 
 #[inline(always)]

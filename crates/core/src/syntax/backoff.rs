@@ -1,6 +1,6 @@
 //! The arguments of a retry plan.
 
-use super::number::decimal;
+use super::number::take_decimal;
 use super::{Keyword, Words, refusal, trimmed};
 use crate::Result;
 use crate::backoff::{Backoff, Jitter, Multiplier, is_retryable};
@@ -66,7 +66,9 @@ impl BackoffCall {
 
 /// Reads a backoff's multiplier, such as `1.5`.
 pub fn multiplier(word: &[u8]) -> Result<Multiplier> {
-    decimal(trimmed(word), Multiplier::PLACES)
-        .and_then(|(whole, fraction)| Multiplier::new(whole, fraction))
+    let mut text = trimmed(word);
+    take_decimal(&mut text, Multiplier::PLACES)
+        .filter(|_| text.is_empty())
+        .and_then(|(whole, fraction)| Multiplier::new(whole, fraction.unwrap_or(0)))
         .ok_or_else(|| refusal("MULTIPLIER", "a decimal of at least 1, to at most 18 places", word))
 }

@@ -3,8 +3,8 @@
 //! General duration crates guess where a limiter must refuse: they read `1M` as a month or a
 //! minute, and give months and years a length.
 
-use super::number::{decimal, digits};
-use super::{refusal, spells, trimmed};
+use super::number::{digits, take_decimal};
+use super::{refusal, spells, take_while, trimmed};
 use crate::bounds::MAX_DURATION;
 use crate::{Millis, Result};
 
@@ -37,18 +37,19 @@ fn typed(word: &[u8]) -> Result<u64, &'static str> {
     text = text.strip_prefix(b"+").unwrap_or(text);
     let (mut millis, mut fractions) = (0u64, 0u128);
     for is_first in (0..).map(|part| part == 0) {
-        let number = take_while(&mut text, |byte| byte.is_ascii_digit() || *byte == b'.');
-        let (whole, fraction) = decimal(number, PLACES).ok_or(A_DURATION)?;
+        let (whole, fraction) = take_decimal(&mut text, PLACES).ok_or(A_DURATION)?;
+        text = text.trim_ascii_start();
         let unit = match take_while(&mut text, u8::is_ascii_alphabetic) {
             // Only a whole number that stands alone may leave out its unit.
-            [] if is_first && text.is_empty() && !number.contains(&b'.') => 1,
+            [] if is_first && text.is_empty() && fraction.is_none() => 1,
             unit => unit_length(unit)?,
         };
         millis = millis.saturating_add(whole.saturating_mul(unit));
-        fractions += u128::from(fraction) * u128::from(unit);
+        fractions += u128::from(fraction.unwrap_or(0)) * u128::from(unit);
         if text.is_empty() {
             break;
         }
+        text = text.trim_ascii_start();
     }
     match fractions {
         0 => Ok(millis),
@@ -57,13 +58,7 @@ fn typed(word: &[u8]) -> Result<u64, &'static str> {
     }
 }
 
-/// Takes the leading bytes that are `wanted`, and skips the white space after them.
-fn take_while<'a>(text: &mut &'a [u8], wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
-    let (taken, rest) = text.split_at(text.iter().take_while(|byte| wanted(byte)).count());
-    *text = rest.trim_ascii_start();
-    taken
-}
-
+#[inline(always)]
 fn unit_length(unit: &[u8]) -> Result<u64, &'static str> {
     macro_rules! is_any {
         ($($name:literal)*) => { $(spells(unit, $name))||* };

@@ -53,3 +53,11 @@ fn spells(word: &[u8], name: &[u8]) -> bool {
     };
     word.len() == name.len() && word.iter().zip(name).all(same)
 }
+
+/// Takes the leading bytes of `text` that are `wanted`.
+#[inline(always)]
+fn take_while<'a>(text: &mut &'a [u8], wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
+    let (taken, rest) = text.split_at(text.iter().take_while(|byte| wanted(byte)).count());
+    *text = rest;
+    taken
+}

@@ -1,6 +1,6 @@
 //! Whole numbers and decimals, without floating point.
 
-use super::{MAX_WORD_LEN, trimmed};
+use super::{MAX_WORD_LEN, take_while, trimmed};
 
 /// The value of a run of decimal digits, unless it is empty or overflows.
 #[inline(always)]
@@ -40,12 +40,14 @@ fn dressed_integer(word: &[u8]) -> Option<i128> {
     }
 }
 
-/// A decimal as its whole part, and its fraction in units of 10^-`places`.
-pub(super) fn decimal(text: &[u8], places: u32) -> Option<(u64, u64)> {
-    let Some(point) = text.iter().position(|&byte| byte == b'.') else {
-        return Some((digits(text)?, 0));
-    };
-    let (whole, fraction) = (&text[..point], &text[point + 1..]);
+/// Takes a decimal from the start of `text`: its whole part, and its fraction in units of
+/// 10^-`places` if it has a point.
+#[inline(always)]
+pub(super) fn take_decimal(text: &mut &[u8], places: u32) -> Option<(u64, Option<u64>)> {
+    let whole = take_while(text, u8::is_ascii_digit);
+    let [b'.', rest @ ..] = *text else { return Some((digits(whole)?, None)) };
+    *text = rest;
+    let fraction = take_while(text, u8::is_ascii_digit);
     let scale = 10u64.pow(places.checked_sub(fraction.len() as u32)?);
-    Some((if whole.is_empty() { 0 } else { digits(whole)? }, digits(fraction)? * scale))
+    Some((if whole.is_empty() { 0 } else { digits(whole)? }, Some(digits(fraction)? * scale)))
 }
