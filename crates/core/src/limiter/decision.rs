@@ -39,16 +39,19 @@ impl Decision {
 
     /// The `COMPACT` reply, with the position of the deciding `key`. Servers and clients spend
     /// their time per value of a reply, so one string costs less than five integers.
+    #[inline(always)]
     pub fn to_compact(&self, key: usize) -> impl AsRef<[u8]> {
-        let (mut text, mut digits) = (ArrayVec::<u8, 160>::new(), itoa::Buffer::new());
+        // Room for eight numbers of any size and the longest name.
+        let (mut text, mut digits) = (ArrayVec::<u8, 184>::new(), itoa::Buffer::new());
         let (limit, remaining, used) = (self.limit as i64, self.remaining as i64, self.used as i64);
         let (wait, reset) = (self.wait.to_reply(), self.reset.to_reply());
         for number in
             [self.allowed.into(), limit, remaining, wait, reset, key as i64, used, self.lease]
         {
-            text.extend(digits.format(number).bytes().chain([b' ']));
+            _ = text.try_extend_from_slice(digits.format(number).as_bytes());
+            text.push(b' ');
         }
-        text.extend(self.algorithm.name().bytes());
+        _ = text.try_extend_from_slice(self.algorithm.name().as_bytes());
         text
     }
 
