@@ -18,10 +18,7 @@ async fn a_decision_has_every_field_in_both_protocols() {
 
         let before = SystemTime::now();
         let first = limiter.limit("ann").await.unwrap();
-        assert_eq!(
-            (letter(&first), first.limit, first.remaining, first.used),
-            ('A', 2, 1, 1)
-        );
+        assert_eq!((letter(&first), first.limit, first.remaining, first.used), ('A', 2, 1, 1));
         assert_eq!(first.wait, Some(Duration::ZERO));
         assert!((before + HOUR..=SystemTime::now() + HOUR).contains(&first.reset_at.unwrap()));
         assert_eq!(first.algorithm, Algorithm::Sliding);
