@@ -48,3 +48,16 @@ impl<T: Copy + Default, const N: usize, const TICK: Millis> Ring<T, N, TICK> {
         (now as u64 / TICK as u64) as u32
     }
 }
+
+impl<const N: usize, const TICK: Millis> Ring<u32, N, TICK> {
+    #[inline(always)]
+    pub fn count_call(&mut self, now: Millis) {
+        let in_tick = self.at(now);
+        *in_tick = in_tick.saturating_add(1);
+    }
+
+    pub fn calls_in_last_second(&self, now: Millis) -> u64 {
+        const { assert!(1000 % TICK == 0 && 1000 / TICK <= N as Millis) };
+        self.last((1000 / TICK) as usize, now).map(|(_, calls)| u64::from(calls)).sum()
+    }
+}

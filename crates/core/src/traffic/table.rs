@@ -11,7 +11,6 @@ use crate::Millis;
 
 /// How much of a key's name is kept.
 pub const NAME_LEN: usize = 148;
-const TICKS: usize = 8;
 
 /// The start of a key's name.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +57,7 @@ pub(super) struct Visit {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Slot {
     pub counts: Counts,
-    ticks: Ring<u32, TICKS, { 1000 / TICKS as Millis }>,
+    ticks: Ring<u32, 8, 125>,
     /// The bits of the hash that the tag leaves out.
     check: u32,
     pub db: i32,
@@ -135,8 +134,7 @@ impl Table {
                 label.name.set(name.kept(), name.full_len as usize);
             }
             slot.counts.add(visit.allowed);
-            let in_tick = slot.ticks.at(visit.at);
-            *in_tick = in_tick.saturating_add(1);
+            slot.ticks.count_call(visit.at);
             visit.namespace = slot.namespace;
         }
     }
@@ -170,7 +168,7 @@ impl Table {
             name: name.kept(),
             truncated: name.is_truncated(),
             counts: slot.counts,
-            throughput: slot.ticks.last(TICKS, now).map(|(_, calls)| u64::from(calls)).sum(),
+            throughput: slot.ticks.calls_in_last_second(now),
             since: *since,
         }
     }

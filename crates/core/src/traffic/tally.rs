@@ -6,15 +6,13 @@ use crate::Millis;
 
 const MINUTE: Millis = 60_000;
 const MINUTES_KEPT: usize = 60;
-/// Throughput sums this many ticks, which make one second.
-const TICKS: usize = 50;
 
 /// Exact totals, with the last second and the last hour.
 #[derive(Clone, Debug)]
 pub struct Tally {
     counts: Counts,
     since: Millis,
-    ticks: Ring<u32, 64, { 1000 / TICKS as Millis }>,
+    ticks: Ring<u32, 64, 20>,
     minutes: Ring<Counts, 64, MINUTE>,
 }
 
@@ -27,8 +25,7 @@ impl Tally {
     pub(super) fn add(&mut self, allowed: bool, now: Millis) {
         self.counts.add(allowed);
         self.minutes.at(now).add(allowed);
-        let in_tick = self.ticks.at(now);
-        *in_tick = in_tick.saturating_add(1);
+        self.ticks.count_call(now);
     }
 
     /// Every call since counting began.
@@ -38,7 +35,7 @@ impl Tally {
 
     /// Calls in the last second.
     pub fn throughput(&self, now: Millis) -> u64 {
-        self.ticks.last(TICKS, now).map(|(_, calls)| u64::from(calls)).sum()
+        self.ticks.calls_in_last_second(now)
     }
 
     /// Each minute of the last hour since counting began, oldest first, with its start time.
