@@ -74,7 +74,7 @@ impl<'a> Key<'a> {
     /// The key's bytes, or `None` if it is absent.
     #[inline(always)]
     pub fn stored(&self) -> Option<&[u8]> {
-        // SAFETY: the buffer changes only through `&mut self`, which locates it again.
+        // SAFETY: the buffer moves only under `&mut self`, which then relocates or forgets it.
         (!self.bytes.is_null()).then(|| unsafe { slice::from_raw_parts(self.bytes, self.len) })
     }
 

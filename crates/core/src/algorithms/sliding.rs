@@ -19,7 +19,7 @@ const MAX_LOG_LEN: usize = 1870;
 pub(crate) struct Sliding<'a> {
     log: Log<'a>,
     /// How long before the newest entry's time its first charge was made.
-    /// `None` if it holds a charge whose time must stay exact.
+    /// `None` if no later charge may join it, as when it holds one whose time must stay exact.
     spread: Option<Millis>,
 }
 
