@@ -70,6 +70,8 @@ impl Error {
             "BADSTATE" => Self::BadState(detail),
             "ERR" if detail.starts_with("unknown command") => Self::MissingModule,
             "ERR" if detail.starts_with("max number of clients") => Self::Unavailable(detail),
+            // The `redis` crate turns any refusal of its `SELECT` into `ERR`, `BUSY` included.
+            "ERR" if detail.contains(" is busy running ") => Self::Unavailable(detail),
             "ERR" | "CROSSSLOT" => Self::Invalid(detail),
             "LOADING" | "READONLY" | "OOM" | "BUSY" | "MISCONF" | "NOREPLICAS" | "MASTERDOWN"
             | "CLUSTERDOWN" | "TRYAGAIN" => Self::Unavailable(format!("{code} {detail}")),

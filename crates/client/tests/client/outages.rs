@@ -178,6 +178,25 @@ async fn a_loading_server_fails_over() {
     back_on_server(&limiter, "ann").await;
 }
 
+#[tokio::test]
+async fn a_busy_server_fails_over_in_any_database() {
+    let redis = Redis::builder().args("--busy-reply-threshold 1").start();
+    let (mut looper, mut observer) = (redis.client(), redis.client());
+    looper.send("EVAL 'while true do end' 0");
+    eventually("the script to start", async || observer.run("PING").matches("BUSY")).await;
+
+    let limiters = [0, 2].map(|database| {
+        limiter(&Server::open(redis.url().replace("/?", &format!("/{database}?"))).unwrap(), "2 1h")
+    });
+    for limiter in &limiters {
+        assert_eq!(spell(limiter, "ann", 3).await, "aad");
+    }
+    observer.check("SCRIPT KILL", "OK");
+    for limiter in &limiters {
+        back_on_server(limiter, "ann").await;
+    }
+}
+
 /// Passes one connection on to the server, and cuts it in place of the reply to `RL.LIMIT`.
 async fn swallow_the_decision(mut client: TcpStream, port: u16) -> std::io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
