@@ -151,7 +151,8 @@ impl Holder {
         };
         let (mut tried, mut expires) = (taken, taken + window);
         loop {
-            sleep_until(tried + (window / RENEWALS).max(Duration::from_millis(1))).await;
+            let next = tried + (window / RENEWALS).max(Duration::from_millis(1));
+            sleep_until(next.min(expires)).await;
             tried = Instant::now();
             let renewed = match failover {
                 true => Ok(self.locally(Step::Renew)),

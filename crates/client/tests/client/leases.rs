@@ -59,6 +59,17 @@ async fn it_is_lost_when_no_renewal_gets_through() {
 }
 
 #[tokio::test]
+async fn a_slow_renewal_does_not_put_off_the_news_of_its_loss() {
+    let redis = Redis::start();
+    let limiter = builder(&open(&redis), "1 30m CONCURRENT").deadline("19m").build().unwrap();
+    let lease = try_lease(&limiter).await.unwrap();
+    redis.freeze();
+    pause();
+    // The first renewal, sent after 10 minutes, fails with one minute left.
+    timeout(Duration::from_secs(30 * 60 + 1), lease.lost()).await.unwrap();
+}
+
+#[tokio::test]
 async fn a_caller_who_leaves_while_taking_it_leaks_no_slot() {
     let redis = Redis::start();
     let limiter = limiter(&open(&redis), "1 1h CONCURRENT AND 9 1h");
