@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use futures_util::future::select_ok;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, ConnectionAddr, ConnectionInfo};
 use tokio::time::timeout;
@@ -41,16 +42,7 @@ impl Source {
             Self::Direct(info) => probe.admit(share(dial(info).await?)).await,
             Self::Given(connection) => probe.admit(connection.clone()).await,
             Self::Sentinel { sentinels, name, primary } => {
-                // All at once, so that a frozen or outdated Sentinel does not hide the primary.
-                let attempts = sentinels.iter().map(|sentinel| {
-                    Box::pin(async move {
-                        let found = timeout(CONNECT_TIMEOUT, find_primary(sentinel, name)).await;
-                        let (host, port) = found.map_err(|_| Error::late())??;
-                        let connection = dial(&relocate(primary, &host, port)).await?;
-                        probe.admit(share(connection)).await
-                    })
-                });
-                Ok(select_ok(attempts).await?.0)
+                connect_to_primary(sentinels, name, primary, probe).await
             }
         }
     }
@@ -88,6 +80,36 @@ async fn dial(info: &ConnectionInfo) -> Result<MultiplexedConnection> {
         Client::open(info.clone())?.get_multiplexed_async_connection_with_config(&config).await
     };
     connection.await.map_err(|error| Error::from_redis(&error))
+}
+
+/// Asks all Sentinels at once, so that a frozen or outdated one does not hide the primary.
+async fn connect_to_primary(
+    sentinels: &[ConnectionInfo],
+    name: &str,
+    primary: &ConnectionInfo,
+    probe: &Probe,
+) -> Result<Connection> {
+    let attempts = sentinels.iter().map(|sentinel| async move {
+        let found = timeout(CONNECT_TIMEOUT, find_primary(sentinel, name)).await;
+        let (host, port) = found.map_err(|_| Error::late())??;
+        let connect = async {
+            let connection = dial(&relocate(primary, &host, port)).await?;
+            probe.admit(share(connection)).await
+        };
+        Ok(connect.await)
+    });
+    let mut attempts: FuturesUnordered<_> = attempts.collect();
+    let (mut of_primary, mut of_sentinels) = (Vec::new(), Vec::new());
+    while let Some(attempt) = attempts.next().await {
+        match attempt {
+            Ok(Ok(connection)) => return Ok(connection),
+            Ok(Err(error)) => of_primary.push(error),
+            Err(error) => of_sentinels.push(error),
+        }
+    }
+    // The primary's failure says more than a Sentinel's, and a mistake more than an outage.
+    let errors = if of_primary.is_empty() { of_sentinels } else { of_primary };
+    Err(errors.into_iter().min_by_key(Error::is_outage).expect("at least one Sentinel"))
 }
 
 /// Asked by hand, as the `redis` crate reports a misspelt name just as it does an outage.

@@ -1,7 +1,10 @@
 //! A primary that is found, and found again, through Sentinel.
 
+use std::time::Duration;
+
 use ratelimit_client::{Error, Server};
-use ratelimit_harness::SentinelGroup;
+use ratelimit_harness::{Port, SentinelGroup};
+use tokio::time::sleep;
 
 use crate::support::*;
 
@@ -40,4 +43,31 @@ async fn the_primary_has_its_own_settings_and_a_wrong_name_is_a_mistake() {
         let error = limiter(&server.unwrap(), "1 1h").limit("ann").await.unwrap_err();
         assert!(matches!(&error, Error::Invalid(why) if why.contains(cause)), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_silent_sentinel_hides_no_mistake_and_an_ignorant_one_no_outage() {
+    let group = SentinelGroup::start(Redis::builder());
+    let (sentinel, name) = (group.sentinels[0].url(), SentinelGroup::NAME);
+    let frozen = Redis::builder().without_module().start();
+    frozen.freeze();
+    let sentinels = [frozen.url(), sentinel.clone()];
+    let as_nobody = sentinel.replace("//", "//nobody:wrong@");
+    let wrong_user = Server::sentinel_with(sentinels.clone(), name, as_nobody).unwrap();
+    let misspelt = Server::sentinel(sentinels, "misspelt").unwrap();
+    let [wrong_user, misspelt] = [wrong_user, misspelt].map(|server| limiter(&server, "1 1h"));
+    let (wrong_user, misspelt) = tokio::join!(wrong_user.limit("ann"), misspelt.limit("ann"));
+    assert_eq!(wrong_user.unwrap_err(), Error::Auth);
+    assert!(matches!(misspelt, Err(Error::Invalid(_))), "{misspelt:?}");
+
+    // One Sentinel names a primary that is down. The other's refusal comes last.
+    let port = Port::reserve();
+    let monitor = format!("SENTINEL MONITOR down 127.0.0.1 {} 1", port.number());
+    group.sentinels[0].client().check(monitor, "OK");
+    let limiter = limiter(&Server::sentinel([frozen.url(), sentinel], "down").unwrap(), "1 1h");
+    let thaw = async {
+        sleep(Duration::from_millis(300)).await;
+        frozen.thaw();
+    };
+    assert_eq!(tokio::join!(spell(&limiter, "ann", 2), thaw).0, "ad");
 }
