@@ -22,7 +22,7 @@ const MAX_HOPS: usize = 6;
 pub(crate) struct Remote {
     server: Server,
     routes: Arc<Routes>,
-    pub deadline: Duration,
+    deadline: Duration,
 }
 
 /// The settings of a [`Remote`], as a builder gathers them.
