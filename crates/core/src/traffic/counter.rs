@@ -1,53 +1,76 @@
-//! Noting calls as they happen, and counting them in batches.
+//! Noting calls as they happen, and counting each a few calls later.
+//!
+//! The table is too large for the processor's cache. So a visit to a key takes three steps, some
+//! calls apart, and each step asks for the memory that the next will need.
 
-use super::table::{Name, Visit};
-use super::{BATCH, Traffic};
+use super::Traffic;
+use super::table::Visit;
 use crate::Millis;
 
-/// Counts calls for next to nothing: each is only noted until a batch is full or someone looks.
+/// How many visits wait before each of the later steps.
+const LAG: usize = 3;
+const RING: usize = (2 * LAG + 1).next_power_of_two();
+
+/// Counts calls without waiting for memory.
 #[derive(Debug)]
 pub struct Counter {
     traffic: Traffic,
-    visits: [Visit; BATCH],
+    visits: [Visit; RING],
+    /// How many visits have taken each step.
     noted: usize,
+    placed: usize,
+    counted: usize,
 }
 
 impl Counter {
     /// Counts that begin at `now` and track no key yet. End users choose the keys, so `seed`
     /// must be secret: it stops them from aiming at one part of the table.
     pub fn new(seed: u64, now: Millis) -> Self {
-        let blank = Visit {
-            hash: 0,
-            at: 0,
-            db: 0,
-            allowed: false,
-            begins_call: false,
-            namespace: None,
-            name: Name::EMPTY,
-        };
-        Self { traffic: Traffic::new(seed, now), visits: [blank; BATCH], noted: 0 }
+        let (traffic, visits) = (Traffic::new(seed, now), [Visit::default(); RING]);
+        Self { traffic, visits, noted: 0, placed: 0, counted: 0 }
     }
 
-    /// Counts one call on up to 16 keys of database `db`: once in all, once for each key, and
-    /// once in each of their namespaces.
+    /// Counts one call on some keys of database `db`: once in all, once for each key, and once in
+    /// each of their namespaces.
     #[inline(always)]
     pub fn count(&mut self, db: i32, keys: &[impl AsRef<[u8]>], allowed: bool, now: Millis) {
-        if self.noted + keys.len() > BATCH {
-            self.traffic();
-        }
         for (index, key) in keys.iter().enumerate() {
-            let (visit, name) = (&mut self.visits[self.noted], key.as_ref());
+            self.catch_up();
+            let (visit, name) = (&mut self.visits[self.noted % RING], key.as_ref());
             visit.hash = self.traffic.hash(db, name);
             (visit.at, visit.db, visit.allowed, visit.begins_call) = (now, db, allowed, index == 0);
             visit.name.set(name, name.len());
+            self.traffic.table.expect(visit.hash);
             self.noted += 1;
         }
     }
 
+    /// Does now what the next [`Counter::count`] would do for earlier calls. It costs nothing to
+    /// a caller that is waiting for memory anyway.
+    #[inline(always)]
+    pub fn catch_up(&mut self) {
+        if self.noted - self.placed > LAG {
+            self.step(LAG);
+        }
+    }
+
     /// The counts, with every call so far.
-    #[inline(never)]
     pub fn traffic(&mut self) -> &mut Traffic {
-        self.traffic.count(&mut self.visits[..std::mem::take(&mut self.noted)]);
+        while self.counted < self.noted {
+            self.step(0);
+        }
         &mut self.traffic
+    }
+
+    #[inline(never)]
+    fn step(&mut self, lag: usize) {
+        if self.placed < self.noted {
+            self.traffic.table.place(&mut self.visits[self.placed % RING]);
+            self.placed += 1;
+        }
+        if self.placed - self.counted > lag {
+            self.traffic.count(&self.visits[self.counted % RING]);
+            self.counted += 1;
+        }
     }
 }

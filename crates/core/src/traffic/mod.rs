@@ -22,9 +22,6 @@ pub use top::{MAX_TOP, Top};
 use crate::Millis;
 use table::{Table, Visit};
 
-/// How many visits to keys are counted together.
-const BATCH: usize = 64;
-
 // A key's namespace is found from the part of its name that is kept.
 const _: () = assert!(namespaces::MAX_PREFIX_LEN <= NAME_LEN);
 
@@ -68,6 +65,8 @@ pub struct Traffic {
     namespaces: Namespaces,
     /// One for each namespace.
     tallies: Vec<Tally>,
+    /// A bit for each namespace that the latest call has been counted in.
+    counted_in: u64,
     table: Table,
     capacity: usize,
 }
@@ -79,6 +78,7 @@ impl Traffic {
             total: Tally::new(now),
             namespaces: Namespaces::default(),
             tallies: Vec::new(),
+            counted_in: 0,
             table: Table::default(),
             capacity: 0,
         }
@@ -152,27 +152,18 @@ impl Traffic {
         hasher.finish()
     }
 
-    /// Counts the visits of whole calls.
-    fn count(&mut self, visits: &mut [Visit]) {
-        if self.table.is_off() {
-            visits
-                .iter_mut()
-                .for_each(|visit| visit.namespace = self.namespaces.of(visit.name.kept()));
-        } else {
-            self.table.count(visits, &self.namespaces);
+    /// Counts a visit that the table has placed.
+    #[inline(always)]
+    fn count(&mut self, visit: &Visit) {
+        if visit.begins_call {
+            self.total.add(visit.allowed, visit.at);
+            self.counted_in = 0;
         }
-        let mut counted_in = 0u64;
-        for visit in visits {
-            if visit.begins_call {
-                self.total.add(visit.allowed, visit.at);
-                counted_in = 0;
-            }
-            if let Some(position) =
-                visit.namespace.filter(|position| counted_in & 1 << position == 0)
-            {
-                counted_in |= 1 << position;
-                self.tallies[usize::from(position)].add(visit.allowed, visit.at);
-            }
+        if let Some(position) = self.table.count(visit, &self.namespaces)
+            && self.counted_in & 1 << position == 0
+        {
+            self.counted_in |= 1 << position;
+            self.tallies[usize::from(position)].add(visit.allowed, visit.at);
         }
     }
 }

@@ -7,17 +7,24 @@
 //! A key that comes back soon after being pushed out is no one-off. It may also take the way of
 //! a key that has gone quiet with a claim left, so the table follows a change of callers.
 
+use prefetch_index::prefetch_index;
+use wide::u32x16;
+
 use crate::Millis;
 
 pub(super) const WAYS: usize = 16;
+const WAY_NUMBERS: u32x16 =
+    u32x16::from_array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
 
-/// A way's standing is the time of its last call, modulo 2^26 ms, above a claim in these steps.
+/// A way's standing is the time of its last call, modulo 2^26 ms, above a claim in steps.
 const CLAIM_BITS: u32 = 6;
 const MAX_CLAIM: u32 = (1 << CLAIM_BITS) - 1;
-const CLAIM_STEP: u32 = 4096;
+const STEP_BITS: u32 = 12;
+/// More than any way's idle time and missing claim together.
+const FREE: u32 = u32::MAX >> 5;
 
+/// Each field is one cache line, with a lane for each way, so that all are judged at once.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
 pub(super) struct Set {
     /// Bits of each key's hash, never zero; zero marks a free way.
     tags: [u32; WAYS],
@@ -27,40 +34,36 @@ pub(super) struct Set {
 }
 
 impl Set {
-    /// Reads each cache line.
     #[inline(always)]
-    pub fn touch(&self) -> u32 {
-        self.tags[0] ^ self.standings[0] ^ self.evicted[0]
+    pub fn prefetch(&self) {
+        for cache_line in [&self.tags, &self.standings, &self.evicted] {
+            prefetch_index(cache_line, 0);
+        }
     }
 
     #[inline(always)]
     pub fn way_of(&self, tag: u32) -> Option<usize> {
-        // No early exit, so that all the tags are compared at once.
-        let found = |way: usize| u32::from(self.tags[way] == tag) << way;
-        let matches = std::array::from_fn::<_, WAYS, _>(found).into_iter().fold(0, |a, b| a | b);
+        let matches = u32x16::from_array(self.tags).simd_eq(tag).to_bitmask();
         (matches != 0).then(|| matches.trailing_zeros() as usize % WAYS)
     }
 
     #[inline(always)]
     pub fn extend_claim(&mut self, way: usize, now: Millis) {
-        let (idle, claim) = idle_and_claim(self.standings[way], now);
-        let left = claim.saturating_sub(idle / CLAIM_STEP);
+        let (idle, claim) = self.idle_and_claim(now);
+        let left = claim.as_array()[way].saturating_sub(idle.as_array()[way] >> STEP_BITS);
         self.standings[way] = standing(now, (left + 1).min(MAX_CLAIM));
     }
 
     /// Gives a new key the weakest of the first `ways`.
     pub fn admit(&mut self, tag: u32, ways: usize, now: Millis) -> usize {
-        const FREE: u32 = u32::MAX >> 5;
-        let is_back = self.evicted.iter().fold(false, |found, &gone| found | (gone == tag));
-        let quiet_after = if is_back { CLAIM_STEP } else { FREE };
-        let ranks: [i32; WAYS] = std::array::from_fn(|way| {
-            let (idle, claim) = idle_and_claim(self.standings[way], now);
-            let claim = if idle as i32 > quiet_after as i32 { 0 } else { claim };
-            let weakness = idle + (MAX_CLAIM - claim) * CLAIM_STEP;
-            let weakness = if self.tags[way] == 0 { FREE } else { weakness };
-            if (way as i32) < ways as i32 { (weakness << 4 | way as u32) as i32 } else { 0 }
-        });
-        let way = ranks.into_iter().fold(0, i32::max) as usize % WAYS;
+        let is_back = u32x16::from_array(self.evicted).simd_eq(tag).any();
+        let quiet_after = if is_back { 1 << STEP_BITS } else { FREE };
+        let (idle, claim) = self.idle_and_claim(now);
+        let claim = claim & !idle.simd_gt(quiet_after);
+        let weakness = idle + ((claim ^ u32x16::splat(MAX_CLAIM)) << STEP_BITS);
+        let weakness = weakness | (u32x16::from_array(self.tags).simd_eq(0) & u32x16::splat(FREE));
+        let ranks = (weakness << WAYS.ilog2() | WAY_NUMBERS) & WAY_NUMBERS.simd_lt(ways as u32);
+        let way = ranks.cast_signed().reduce_max() as usize % WAYS;
         self.evicted.copy_within(..WAYS - 1, 1);
         self.evicted[0] = std::mem::replace(&mut self.tags[way], tag);
         self.standings[way] = standing(now, 0);
@@ -70,14 +73,14 @@ impl Set {
     pub fn free(&mut self, way: usize) {
         self.tags[way] = 0;
     }
+
+    #[inline(always)]
+    fn idle_and_claim(&self, now: Millis) -> (u32x16, u32x16) {
+        let standings = u32x16::from_array(self.standings);
+        ((standing(now, MAX_CLAIM) - standings) >> CLAIM_BITS, standings & u32x16::splat(MAX_CLAIM))
+    }
 }
 
 fn standing(now: Millis, claim: u32) -> u32 {
     (now as u32) << CLAIM_BITS | claim
-}
-
-#[inline(always)]
-fn idle_and_claim(standing: u32, now: Millis) -> (u32, u32) {
-    let last_call = standing & !MAX_CLAIM;
-    (((now as u32) << CLAIM_BITS).wrapping_sub(last_call) >> CLAIM_BITS, standing & MAX_CLAIM)
 }

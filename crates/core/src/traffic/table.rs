@@ -1,12 +1,10 @@
 //! Counts for the keys that matter, in memory that is fixed in advance.
 
-use std::hint::black_box;
-
-use arrayvec::ArrayVec;
+use prefetch_index::prefetch_index;
 
 use super::ring::Ring;
 use super::set::{Set, WAYS};
-use super::{BATCH, Counts, KeyTraffic, Namespaces};
+use super::{Counts, KeyTraffic, Namespaces};
 use crate::Millis;
 
 /// How much of a key's name is kept.
@@ -20,9 +18,13 @@ pub(super) struct Name {
     bytes: [u8; NAME_LEN],
 }
 
-impl Name {
-    pub const EMPTY: Self = Self { full_len: 0, bytes: [0; NAME_LEN] };
+impl Default for Name {
+    fn default() -> Self {
+        Self { full_len: 0, bytes: [0; NAME_LEN] }
+    }
+}
 
+impl Name {
     #[inline(always)]
     pub fn set(&mut self, kept: &[u8], full_len: usize) {
         let len = kept.len().min(NAME_LEN);
@@ -40,16 +42,18 @@ impl Name {
 }
 
 /// One call on one key.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(super) struct Visit {
     pub hash: u64,
     pub at: Millis,
+    /// The key's slot, once it is placed.
+    slot: usize,
     pub db: i32,
     pub allowed: bool,
     /// False for the second and later keys of a call.
     pub begins_call: bool,
-    pub namespace: Option<u8>,
+    is_new: bool,
     pub name: Name,
 }
 
@@ -65,7 +69,7 @@ pub(super) struct Slot {
 }
 
 /// What is written once, when a key arrives.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 struct Label {
     since: Millis,
@@ -88,14 +92,10 @@ impl Table {
         Self {
             sets: vec![Set::default(); sets],
             slots: vec![Slot::default(); sets * WAYS],
-            labels: vec![Label { since: 0, name: Name::EMPTY }; sets * WAYS],
+            labels: vec![Label::default(); sets * WAYS],
             ways: keys.min(WAYS),
             tracked: 0,
         }
-    }
-
-    pub fn is_off(&self) -> bool {
-        self.sets.is_empty()
     }
 
     #[inline(always)]
@@ -109,47 +109,45 @@ impl Table {
         (self.slots[index].check == check(hash)).then_some(index)
     }
 
-    /// Counts a batch of visits, and fills in their namespaces.
-    ///
-    /// The table is too large for the processor's cache. Reading ahead in tight loops makes the
-    /// waits for memory overlap, where call by call they would add up.
-    pub fn count(&mut self, visits: &mut [Visit], namespaces: &Namespaces) {
-        for set in visits.iter().map(|visit| &self.sets[self.set_index(visit.hash)]) {
-            black_box(set.touch());
-        }
-        let places: ArrayVec<_, BATCH> = visits.iter().map(|visit| self.claim(visit)).collect();
-        for &(index, is_new) in &places {
-            let label = &self.labels[index * usize::from(is_new)];
-            black_box((self.slots[index].check, label.since, label.name.bytes[20]));
-        }
-        for (visit, &(index, is_new)) in visits.iter_mut().zip(&places) {
-            let slot = &mut self.slots[index];
-            if is_new || slot.check != check(visit.hash) {
-                let (label, name) = (&mut self.labels[index], &visit.name);
-                let namespace = namespaces.of(name.kept());
-                self.tracked += usize::from(slot.counts == Counts::default());
-                *slot =
-                    Slot { check: check(visit.hash), db: visit.db, namespace, ..Slot::default() };
-                label.since = visit.at;
-                label.name.set(name.kept(), name.full_len as usize);
-            }
-            slot.counts.add(visit.allowed);
-            slot.ticks.count_call(visit.at);
-            visit.namespace = slot.namespace;
+    /// Starts fetching what [`Table::place`] reads.
+    #[inline(always)]
+    pub fn expect(&self, hash: u64) {
+        if let Some(set) = self.sets.get(self.set_index(hash)) {
+            set.prefetch();
         }
     }
 
-    /// Extends the claim of a visit's key, or gives it a way. Returns its slot, and which it was.
+    /// Extends the claim of a visit's key, or gives it a way, and starts fetching its slot.
     #[inline(always)]
-    fn claim(&mut self, visit: &Visit) -> (usize, bool) {
-        let (set, tag) = (self.set_index(visit.hash), tag(visit.hash));
-        match self.sets[set].way_of(tag) {
-            Some(way) => {
-                self.sets[set].extend_claim(way, visit.at);
-                (set * WAYS + way, false)
-            }
-            None => (set * WAYS + self.sets[set].admit(tag, self.ways, visit.at), true),
+    pub fn place(&mut self, visit: &mut Visit) {
+        let (index, tag) = (self.set_index(visit.hash), tag(visit.hash));
+        let Some(set) = self.sets.get_mut(index) else { return };
+        let known = set.way_of(tag).inspect(|&way| set.extend_claim(way, visit.at));
+        let way = known.unwrap_or_else(|| set.admit(tag, self.ways, visit.at));
+        (visit.slot, visit.is_new) = (index * WAYS + way, known.is_none());
+        prefetch_index(&self.slots, visit.slot);
+        if visit.is_new {
+            prefetch_index(&self.labels, visit.slot);
+            // Every other label starts in mid-line, with only 20 bytes of its name.
+            prefetch_index(self.labels[visit.slot].name.bytes.as_slice(), 20);
         }
+    }
+
+    /// Counts a visit in its slot, and returns its key's namespace.
+    #[inline(always)]
+    pub fn count(&mut self, visit: &Visit, namespaces: &Namespaces) -> Option<u8> {
+        let name = &visit.name;
+        let Some(slot) = self.slots.get_mut(visit.slot) else { return namespaces.of(name.kept()) };
+        if visit.is_new || slot.check != check(visit.hash) {
+            let (label, namespace) = (&mut self.labels[visit.slot], namespaces.of(name.kept()));
+            self.tracked += usize::from(slot.counts == Counts::default());
+            *slot = Slot { check: check(visit.hash), db: visit.db, namespace, ..Slot::default() };
+            label.since = visit.at;
+            label.name.set(name.kept(), name.full_len as usize);
+        }
+        slot.counts.add(visit.allowed);
+        slot.ticks.count_call(visit.at);
+        slot.namespace
     }
 
     pub fn forget(&mut self, index: usize) {
