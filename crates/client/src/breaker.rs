@@ -8,7 +8,6 @@ use ratelimit_core::Millis;
 use ratelimit_core::circuit::{Action, Settings, State, Status};
 use redis::Value;
 
-use crate::error::unless_outage;
 use crate::fallback::{DEFAULT_MEMORY, Local};
 use crate::input::{units, unless_never};
 use crate::key::named_key;
@@ -120,18 +119,20 @@ impl Breaker {
     }
 
     async fn act(&self, action: Action) -> Result<BreakerStatus> {
-        let inner = &self.inner;
-        let reply = unless_outage(self.on_server(action).await)?;
-        let status: Status = match &reply {
-            Some(reply) => reply::circuit(reply)?,
-            None => inner.local.circuit(&inner.key, action, inner.settings)?,
-        };
+        let Inner { key, settings, local, .. } = &*self.inner;
+        let reply = local.cover(self.on_server(action).await)?;
+        let mut shared = reply.as_ref().map(reply::circuit).transpose()?;
+        if let Some(Status { failures, .. }) = shared.filter(|_| local.stands_in_for(key)) {
+            // Failures on the server show that it has found room for the key.
+            if failures > 0 { local.forget(key) } else { shared = None }
+        }
+        let status = shared.map_or_else(|| local.circuit(key, action, *settings), Ok)?;
         Ok(BreakerStatus {
             allowed: status.allowed,
             state: status.state,
             failures: status.failures,
             wait: unless_never(status.wait).unwrap_or(Duration::MAX),
-            failover: reply.is_none(),
+            failover: shared.is_none(),
         })
     }
 

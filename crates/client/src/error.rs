@@ -48,6 +48,10 @@ impl Error {
         matches!(self, Self::Unavailable(_))
     }
 
+    pub(crate) fn is_full_server(&self) -> bool {
+        matches!(self, Self::Unavailable(text) if text.starts_with("OOM "))
+    }
+
     /// Drops the server's words wherever they may quote a command, which may have been `AUTH`.
     pub(crate) fn from_redis(error: &RedisError) -> Self {
         match error.kind() {

@@ -4,6 +4,7 @@ mod store;
 mod table;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ratelimit_core::circuit::{Action, Circuit, Settings, State, Status};
 use ratelimit_core::{
@@ -13,6 +14,7 @@ use ratelimit_core::{
 use self::store::Store;
 use self::table::Table;
 use crate::Result;
+use crate::error::unless_outage;
 
 pub(crate) const DEFAULT_MEMORY: usize = 32 << 20;
 /// When a caller who was refused for want of a server should ask again.
@@ -34,13 +36,15 @@ pub enum Fallback {
 pub(crate) struct Local {
     mode: Fallback,
     store: Arc<Store>,
+    /// Whether the last outage was a server with no room for a new key.
+    server_was_full: AtomicBool,
 }
 
 impl Local {
     pub fn new(mode: Fallback, memory: usize, lifetime: Option<Millis>) -> Self {
         let budget = if mode == Fallback::Local { memory } else { 0 };
         let store = Store::new(Table::new(budget, lifetime.unwrap_or(Millis::MAX)));
-        Self { mode, store }
+        Self { mode, store, server_was_full: AtomicBool::new(false) }
     }
 
     pub fn mode(&self) -> Fallback {
@@ -53,6 +57,33 @@ impl Local {
 
     pub fn forget(&self, key: &[u8]) {
         self.store.lock().table.remove(self.store.digest(key));
+    }
+
+    /// The server's answer, or `None` in an outage that this fallback is to cover.
+    pub fn cover<T>(&self, answer: Result<T>) -> Result<Option<T>> {
+        self.note_outage(&answer);
+        unless_outage(answer)
+    }
+
+    pub fn note_outage<T>(&self, answer: &Result<T>) {
+        if let Some(outage) = answer.as_ref().err().filter(|error| error.is_outage()) {
+            self.server_was_full.store(outage.is_full_server(), Relaxed);
+        }
+    }
+
+    /// Whether `key` is here because the server had no room for it. Such a server still answers
+    /// the calls that write nothing, as if the key were unused.
+    pub fn stands_in_for(&self, key: &[u8]) -> bool {
+        let store = &self.store;
+        self.server_was_full.load(Relaxed)
+            && store.lock().table.stored(store.digest(key), store.now()).is_some()
+    }
+
+    /// Whether a call must be denied here, as a full server would allow it unawares.
+    pub fn overrules(&self, key: &[u8], request: &Request) -> bool {
+        request.cost == 0
+            && self.stands_in_for(key)
+            && self.peek(key, request).is_ok_and(|report| !report.allowed)
     }
 
     pub fn decide(&self, key: &[u8], request: &Request) -> Result<Decision> {

@@ -4,7 +4,6 @@ use ratelimit_core::Millis;
 use ratelimit_core::bounds::MAX_DURATION;
 
 use super::{Limiter, on_key};
-use crate::error::unless_outage;
 use crate::input::{millis_up, units};
 use crate::{Adjustment, Decision, Error, Identifier, Result, reply};
 
@@ -54,7 +53,7 @@ impl Limiter {
         let mut command = on_key("RL.ADJUST", key);
         command.arg(&self.inner.policy_args).arg("BY").arg(by);
         command.arg(ago.map(|ago| ("AGO", ago)));
-        let Some(reply) = unless_outage(self.inner.remote.call(&command).await)? else {
+        let Some(reply) = self.inner.local.cover(self.inner.remote.call(&command).await)? else {
             return Ok(None);
         };
         Ok(Some(Adjustment { remaining: reply::plain(reply)?, failover: false }))

@@ -3,7 +3,7 @@
 use ratelimit_core::Request;
 use redis::{Cmd, Value};
 
-use super::{Limiter, on_key};
+use super::{Inner, Limiter, on_key};
 use crate::error::unless_outage;
 use crate::{Decision, Error, Report, Result, reply};
 
@@ -13,7 +13,7 @@ impl Limiter {
         command.arg("COMPACT");
         let origin = self.origin(key);
         let key = &origin.charge.key;
-        let Some((reply, extras)) = self.ask(key, &command).await? else {
+        let Some((reply, extras)) = self.ask(key, request, &command).await? else {
             return Ok(Decision::new(self.inner.local.decide(key, request)?, true, origin));
         };
         let mut decision = Decision::new(reply::decision(&reply)?.0, false, origin);
@@ -30,7 +30,7 @@ impl Limiter {
         command.arg("VERBOSE");
         let origin = self.origin(key);
         let key = &origin.charge.key;
-        let Some((reply, extras)) = self.ask(key, &command).await? else {
+        let Some((reply, extras)) = self.ask(key, request, &command).await? else {
             return Ok(Report::new(&self.inner.local.explain(key, request)?, true, origin));
         };
         let mut report = Report::new(&reply::report(&reply)?, false, origin);
@@ -43,16 +43,28 @@ impl Limiter {
         let command = self.command("RL.BLOCKINFO", &key, &request);
         let mut origin = self.origin(key);
         origin.charge.cost = 0;
-        if let Some(reply) = unless_outage(self.inner.remote.call(&command).await)? {
+        let Inner { local, remote, .. } = &*self.inner;
+        if !local.overrules(&origin.charge.key, &request)
+            && let Some(reply) = local.cover(remote.call(&command).await)?
+        {
             return Ok(Report::new(&reply::report(&reply)?, false, origin));
         }
-        Ok(Report::new(&self.inner.local.peek(&origin.charge.key, &request)?, true, origin))
+        Ok(Report::new(&local.peek(&origin.charge.key, &request)?, true, origin))
     }
 
-    /// The reply, and the key's analytics if they are on. `None` in an outage.
-    async fn ask(&self, key: &[u8], command: &Cmd) -> Result<Option<(Value, Option<Value>)>> {
-        let analytics = self.inner.analytics.then(|| on_key("RL.ANALYTICS", key));
-        unless_outage(self.inner.remote.call_with(command, analytics.as_ref()).await)
+    /// The reply, and the key's analytics if they are on. `None` if the fallback is to decide.
+    async fn ask(
+        &self,
+        key: &[u8],
+        request: &Request<'_>,
+        command: &Cmd,
+    ) -> Result<Option<(Value, Option<Value>)>> {
+        let Inner { local, remote, analytics, .. } = &*self.inner;
+        if local.overrules(key, request) {
+            return Ok(None);
+        }
+        let analytics = analytics.then(|| on_key("RL.ANALYTICS", key));
+        local.cover(remote.call_with(command, analytics.as_ref()).await)
     }
 }
 

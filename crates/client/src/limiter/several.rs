@@ -41,14 +41,16 @@ pub async fn limit_all(targets: &[Target]) -> Result<(Decision, usize)> {
     command.arg("COMPACT");
 
     let sent = Instant::now();
-    let remote = &targets[0].limiter.inner.remote;
-    let reply = unless_outage(remote.call(&command).await)?;
+    let calls = || targets.iter().map(|each| (&each.limiter.inner.local, &*each.key));
+    let mut reply = None;
+    if !calls().zip(&requests).any(|((local, key), request)| local.overrules(key, request)) {
+        let answer = targets[0].limiter.inner.remote.call(&command).await;
+        calls().for_each(|(local, _)| local.note_outage(&answer));
+        reply = unless_outage(answer)?;
+    }
     let (decision, position) = match &reply {
         Some(reply) => reply::decision(reply)?,
-        None => {
-            let calls = targets.iter().map(|each| (&each.limiter.inner.local, &*each.key));
-            Local::decide_all(&calls.collect::<Vec<_>>(), &requests)?
-        }
+        None => Local::decide_all(&calls().collect::<Vec<_>>(), &requests)?,
     };
     let Some(Target { limiter, key }) = targets.get(position) else {
         return Err(Error::Unexpected(format!("key {position}")));

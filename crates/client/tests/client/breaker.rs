@@ -71,3 +71,23 @@ async fn a_mistake_runs_no_work() {
     assert!(matches!(result, Err(BreakerError::Client(Error::MissingModule))));
     assert!(matches!(payments(&open(&redis)).threshold(0).build(), Err(Error::Invalid(_))));
 }
+
+#[tokio::test]
+async fn it_opens_and_closes_while_a_full_server_has_no_key_for_it() {
+    let redis = Redis::start();
+    let server = open(&redis);
+    redis.client().check("CONFIG SET maxmemory 1", "OK");
+    let breaker = payments(&server).build().unwrap();
+    assert_eq!(run(&breaker, "-+--+").await, "-+--x");
+    assert!(breaker.status().await.unwrap().failover);
+
+    let brief = payments(&server).cooldown("20ms").build().unwrap();
+    assert_eq!(run(&brief, "--").await, "--");
+    eventually("a probe", async || run(&brief, "+").await == "+").await;
+    assert!(!brief.status().await.unwrap().failover);
+
+    // Failures that reach the server end the stand-in.
+    redis.client().check("CONFIG SET maxmemory 0", "OK");
+    assert!(!breaker.report(false).await.unwrap().failover);
+    assert_eq!(run(&breaker, "++").await, "++");
+}

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use ratelimit_client::{Error, Limiter, Server};
+use ratelimit_client::{Error, Limiter, Server, limit_all};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -160,6 +160,26 @@ async fn a_full_server_still_decides_the_keys_that_it_has() {
     assert_eq!(spell(&limiter, "ann", 2).await, "AD");
     redis.client().check("CONFIG SET maxmemory 0", "OK");
     assert_eq!(spell(&limiter, "bob", 1).await, "A");
+}
+
+#[tokio::test]
+async fn charges_that_a_full_server_refused_still_limit_calls_that_cost_nothing() {
+    let redis = Redis::start();
+    let limiter = limiter(&open(&redis), "2 1h").cost(0);
+    redis.client().check("CONFIG SET maxmemory 1", "OK");
+    assert_eq!(spell(&limiter, "ann", 1).await, "A");
+    assert!(limiter.charge("ann", 2).await.unwrap().failover);
+
+    assert_eq!(spell(&limiter, "ann", 1).await, "d");
+    assert_eq!(letter(&limiter.limit_verbose("ann").await.unwrap().decision), 'd');
+    assert_eq!(letter(&limiter.peek("ann").await.unwrap().decision), 'd');
+    let (decision, position) = limit_all(&[limiter.on("bob"), limiter.on("ann")]).await.unwrap();
+    assert_eq!((letter(&decision), position), ('d', 1));
+    assert_eq!(spell(&limiter, "bob", 1).await, "A");
+
+    redis.client().check("CONFIG SET maxmemory 0", "OK");
+    limiter.reset("ann").await.unwrap();
+    assert_eq!(spell(&limiter, "ann", 1).await, "A");
 }
 
 #[tokio::test]
