@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::{mem, ptr, slice};
 
+use prefetch_index::prefetch_index;
 use ratelimit_core::{Draft, Error, Lifetime, Millis, Result};
 use redis_module::raw::{self, RedisModuleKey};
 
@@ -60,9 +61,7 @@ impl<'a> Key<'a> {
         let key_type = || unsafe { api!(RedisModule_KeyType)(self.handle) };
         if self.len > 0 || key_type() != raw::REDISMODULE_KEYTYPE_EMPTY as c_int {
             self.bytes = bytes.cast();
-            prefetch(self.bytes);
-            prefetch(self.bytes.wrapping_add(self.len));
-            prefetch(self.bytes.wrapping_add(self.len.saturating_sub(CACHE_LINE)));
+            prefetch(self.stored().unwrap_or_default());
         }
         Ok(())
     }
@@ -163,14 +162,17 @@ impl Drop for Key<'_> {
     }
 }
 
-/// Starts fetching memory that is about to be read: a value's tag, and its head at the far end.
+/// Starts fetching the ends of a value: its oldest log entry lies near the front, and its head and
+/// newest entries or leases near the back.
 #[inline(always)]
-fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch of any address is harmless, and every x86-64 processor has it.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+fn prefetch(value: &[u8]) {
+    const BACK_LINES: usize = 12;
+    let last = value.len().saturating_sub(1);
+    prefetch_index(value, last);
+    if last >= CACHE_LINE {
+        for line in 1..(value.len() / CACHE_LINE + 1).min(BACK_LINES) {
+            prefetch_index(value, last.saturating_sub(line * CACHE_LINE));
+        }
+        prefetch_index(value, CACHE_LINE);
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }
