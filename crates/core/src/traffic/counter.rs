@@ -1,14 +1,14 @@
 //! Noting calls as they happen, and counting each a few calls later.
 //!
 //! The table is too large for the processor's cache. So a visit to a key takes three steps, some
-//! calls apart, and each step asks for the memory that the next will need.
+//! calls apart, and its memory is fetched in between.
 
 use super::Traffic;
 use super::table::Visit;
 use crate::Millis;
 
 /// How many visits wait before each of the later steps.
-const LAG: usize = 3;
+const LAG: usize = 8;
 const RING: usize = (2 * LAG + 1).next_power_of_two();
 
 /// Counts calls without waiting for memory.
@@ -40,8 +40,10 @@ impl Counter {
             visit.hash = self.traffic.hash(db, name);
             (visit.at, visit.db, visit.allowed, visit.begins_call) = (now, db, allowed, index == 0);
             visit.name.set(name, name.len());
-            self.traffic.table.expect(visit.hash);
             self.noted += 1;
+            if self.noted.is_multiple_of(LAG) {
+                self.read_ahead();
+            }
         }
     }
 
@@ -60,6 +62,16 @@ impl Counter {
             self.step(0);
         }
         &mut self.traffic
+    }
+
+    /// Fetches for several visits at once, so that their waits for memory overlap.
+    #[inline(never)]
+    fn read_ahead(&self) {
+        for back in 1..=LAG {
+            let visit = |steps: usize| &self.visits[steps.wrapping_sub(back) % RING];
+            self.traffic.table.prefetch_set(visit(self.noted));
+            self.traffic.table.prefetch_slot(visit(self.placed));
+        }
     }
 
     #[inline(never)]

@@ -111,13 +111,13 @@ impl Table {
 
     /// Starts fetching what [`Table::place`] reads.
     #[inline(always)]
-    pub fn expect(&self, hash: u64) {
-        if let Some(set) = self.sets.get(self.set_index(hash)) {
+    pub fn prefetch_set(&self, visit: &Visit) {
+        if let Some(set) = self.sets.get(self.set_index(visit.hash)) {
             set.prefetch();
         }
     }
 
-    /// Extends the claim of a visit's key, or gives it a way, and starts fetching its slot.
+    /// Extends the claim of a visit's key, or gives it a way.
     #[inline(always)]
     pub fn place(&mut self, visit: &mut Visit) {
         let (index, tag) = (self.set_index(visit.hash), tag(visit.hash));
@@ -125,11 +125,16 @@ impl Table {
         let known = set.way_of(tag).inspect(|&way| set.extend_claim(way, visit.at));
         let way = known.unwrap_or_else(|| set.admit(tag, self.ways, visit.at));
         (visit.slot, visit.is_new) = (index * WAYS + way, known.is_none());
+    }
+
+    /// Starts fetching what [`Table::count`] changes. Only a new key needs its label.
+    #[inline(always)]
+    pub fn prefetch_slot(&self, visit: &Visit) {
         prefetch_index(&self.slots, visit.slot);
-        if visit.is_new {
-            prefetch_index(&self.labels, visit.slot);
+        if let Some(label) = self.labels.get(visit.slot * usize::from(visit.is_new)) {
+            prefetch_index(label.name.bytes.as_slice(), 0);
             // Every other label starts in mid-line, with only 20 bytes of its name.
-            prefetch_index(self.labels[visit.slot].name.bytes.as_slice(), 20);
+            prefetch_index(label.name.bytes.as_slice(), 20);
         }
     }
 
