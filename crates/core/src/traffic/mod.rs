@@ -40,6 +40,10 @@ impl Counts {
         self.allowed += u64::from(allowed);
         self.denied += u64::from(!allowed);
     }
+
+    fn plus(self, more: Self) -> Self {
+        Self { allowed: self.allowed + more.allowed, denied: self.denied + more.denied }
+    }
 }
 
 /// One tracked key.

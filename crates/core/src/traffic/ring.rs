@@ -51,9 +51,9 @@ impl<T: Copy + Default, const N: usize, const TICK: Millis> Ring<T, N, TICK> {
 
 impl<const N: usize, const TICK: Millis> Ring<u32, N, TICK> {
     #[inline(always)]
-    pub fn count_call(&mut self, now: Millis) {
+    pub fn count_calls(&mut self, now: Millis, calls: u32) {
         let in_tick = self.at(now);
-        *in_tick = in_tick.saturating_add(1);
+        *in_tick = in_tick.saturating_add(calls);
     }
 
     pub fn calls_in_last_second(&self, now: Millis) -> u64 {

@@ -151,7 +151,7 @@ impl Table {
             label.name.set(name.kept(), name.full_len as usize);
         }
         slot.counts.add(visit.allowed);
-        slot.ticks.count_call(visit.at);
+        slot.ticks.count_calls(visit.at, 1);
         slot.namespace
     }
 

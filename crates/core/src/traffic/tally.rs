@@ -4,43 +4,68 @@ use super::Counts;
 use super::ring::Ring;
 use crate::Millis;
 
+const TICK: Millis = 20;
 const MINUTE: Millis = 60_000;
 const MINUTES_KEPT: usize = 60;
 
 /// Exact totals, with the last second and the last hour.
+///
+/// A call changes only the first cache line. The rings learn of it when its tick is over.
 #[derive(Clone, Debug)]
+#[repr(C)]
 pub struct Tally {
-    counts: Counts,
+    /// The start of the latest call's tick.
+    tick: Millis,
+    in_tick: Counts,
+    before_tick: Counts,
     since: Millis,
-    ticks: Ring<u32, 64, 20>,
+    ticks: Ring<u32, 64, TICK>,
     minutes: Ring<Counts, 64, MINUTE>,
 }
 
 impl Tally {
     pub(super) fn new(since: Millis) -> Self {
-        Self { counts: Counts::default(), since, ticks: Ring::default(), minutes: Ring::default() }
+        let (none, ticks, minutes) = Default::default();
+        Self { tick: since - since % TICK, in_tick: none, before_tick: none, since, ticks, minutes }
     }
 
     #[inline(always)]
     pub(super) fn add(&mut self, allowed: bool, now: Millis) {
-        self.counts.add(allowed);
-        self.minutes.at(now).add(allowed);
-        self.ticks.count_call(now);
+        if !(self.tick..self.tick + TICK).contains(&now) {
+            self.end_tick();
+            self.tick = now - now % TICK;
+        }
+        self.in_tick.add(allowed);
+    }
+
+    #[cold]
+    fn end_tick(&mut self) {
+        let calls = std::mem::take(&mut self.in_tick);
+        self.before_tick = self.before_tick.plus(calls);
+        let minute = self.minutes.at(self.tick);
+        *minute = minute.plus(calls);
+        self.ticks.count_calls(self.tick, (calls.allowed + calls.denied) as u32);
+    }
+
+    fn up_to_date(&self) -> Self {
+        let mut tally = self.clone();
+        tally.end_tick();
+        tally
     }
 
     /// Every call since counting began.
     pub fn counts(&self) -> Counts {
-        self.counts
+        self.before_tick.plus(self.in_tick)
     }
 
     /// Calls in the last second.
     pub fn throughput(&self, now: Millis) -> u64 {
-        self.ticks.calls_in_last_second(now)
+        self.up_to_date().ticks.calls_in_last_second(now)
     }
 
     /// Each minute of the last hour since counting began, oldest first, with its start time.
-    pub fn history(&self, now: Millis) -> impl Iterator<Item = (Millis, Counts)> {
-        let since = self.since.min(now);
-        self.minutes.last(MINUTES_KEPT, now).filter(move |&(start, _)| start + MINUTE > since)
+    pub fn history(&self, now: Millis) -> Vec<(Millis, Counts)> {
+        let (minutes, since) = (self.up_to_date().minutes, self.since.min(now));
+        minutes.last(MINUTES_KEPT, now).filter(|&(start, _)| start + MINUTE > since).collect()
     }
 }
