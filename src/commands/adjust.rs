@@ -26,6 +26,7 @@ impl Command for Adjust {
     };
 
     fn run(ctx: &Context, args: &[Arg]) -> Result<()> {
+        // Opened first, so that its bytes come from memory while the arguments are read.
         let (key, mut call) = (Key::for_writing(ctx, &args[0]), Call::default());
         call.read(Self::words(&args[1..]))?;
         let by = call.by.ok_or_else(|| {

@@ -50,7 +50,7 @@ impl Command for Stats {
             let wanted = |(listed, _): &(&[u8], _)| prefix.is_none_or(|prefix| prefix == *listed);
             let namespaces: Vec<_> = traffic.namespaces().filter(wanted).collect();
             let history: Vec<_> =
-                tally.history(now).into_iter().map(|(at, counts)| Minute(at, counts)).collect();
+                tally.history(now).map(|(at, counts)| Minute(at, counts)).collect();
 
             ctx.map(7);
             send_tally(ctx, tally, now);

@@ -53,12 +53,12 @@ pub fn update_and_reply<T: Reply>(
     options: Words<Arg>,
     act: impl FnOnce(&mut Limiter) -> Result<T>,
 ) -> Result<()> {
-    // Opened first, so that its bytes come from memory while the options are read.
-    let (key, mut call) = (Key::for_writing(ctx, name), Call::default());
+    let mut call = Call::default();
     call.read(options)?;
     NODE.with(|node| {
         let clock = node.clock(call.now)?;
-        update(node, &mut key?, clock, &call, |limiter, _| act(limiter))?.send(ctx);
+        update(node, &mut Key::for_writing(ctx, name)?, clock, &call, |limiter, _| act(limiter))?
+            .send(ctx);
         Ok(())
     })
 }

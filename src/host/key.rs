@@ -46,6 +46,7 @@ impl<'a> Key<'a> {
             Self { ctx, name, handle, mode, bytes: ptr::null_mut(), len: 0, written: false };
         if !handle.is_null() {
             key.locate_bytes()?;
+            prefetch(key.stored().unwrap_or_default());
         }
         Ok(key)
     }
@@ -61,7 +62,6 @@ impl<'a> Key<'a> {
         let key_type = || unsafe { api!(RedisModule_KeyType)(self.handle) };
         if self.len > 0 || key_type() != raw::REDISMODULE_KEYTYPE_EMPTY as c_int {
             self.bytes = bytes.cast();
-            prefetch(self.stored().unwrap_or_default());
         }
         Ok(())
     }

@@ -35,7 +35,7 @@ impl<T: Copy + Default, const N: usize, const TICK: Millis> Ring<T, N, TICK> {
     }
 
     /// The values of the `count` ticks up to `now`, oldest first, each with its start time.
-    pub fn last(&self, count: usize, now: Millis) -> impl Iterator<Item = (Millis, T)> {
+    pub fn last(self, count: usize, now: Millis) -> impl Iterator<Item = (Millis, T)> {
         (0..count as Millis).rev().map(move |back| {
             let start = (now / TICK - back) * TICK;
             let tick = (start / TICK) as u32;

@@ -131,6 +131,7 @@ impl Table {
     #[inline(always)]
     pub fn prefetch_slot(&self, visit: &Visit) {
         prefetch_index(&self.slots, visit.slot);
+        // A known key fetches label 0 instead, since a branch here would be hard to predict.
         if let Some(label) = self.labels.get(visit.slot * usize::from(visit.is_new)) {
             prefetch_index(label.name.bytes.as_slice(), 0);
             // Every other label starts in mid-line, with only 20 bytes of its name.

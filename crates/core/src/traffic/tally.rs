@@ -44,7 +44,8 @@ impl Tally {
         self.before_tick = self.before_tick.plus(calls);
         let minute = self.minutes.at(self.tick);
         *minute = minute.plus(calls);
-        self.ticks.count_calls(self.tick, (calls.allowed + calls.denied) as u32);
+        let all = u32::try_from(calls.allowed + calls.denied).unwrap_or(u32::MAX);
+        self.ticks.count_calls(self.tick, all);
     }
 
     fn up_to_date(&self) -> Self {
@@ -64,8 +65,8 @@ impl Tally {
     }
 
     /// Each minute of the last hour since counting began, oldest first, with its start time.
-    pub fn history(&self, now: Millis) -> Vec<(Millis, Counts)> {
+    pub fn history(&self, now: Millis) -> impl Iterator<Item = (Millis, Counts)> {
         let (minutes, since) = (self.up_to_date().minutes, self.since.min(now));
-        minutes.last(MINUTES_KEPT, now).filter(|&(start, _)| start + MINUTE > since).collect()
+        minutes.last(MINUTES_KEPT, now).filter(move |&(start, _)| start + MINUTE > since)
     }
 }

@@ -103,7 +103,7 @@ fn throughput_covers_a_second_and_history_an_hour() {
         [2999, 3499, 4000].map(|at| throughput(START + at)),
         [(1000, 1000), (500, 500), (0, 0)]
     );
-    let history = |now| traffic.total().history(now);
+    let history = |now| traffic.total().history(now).collect::<Vec<_>>();
     let first = (START, Counts { allowed: 1500, denied: 1500 });
     assert_eq!(history(START + 60_000), [first, (START + 60_000, Counts::default())]);
     assert_eq!(history(START + 3_599_999)[0], first);
