@@ -64,7 +64,8 @@ pub struct KeyTraffic<'a> {
 /// Totals, namespaces and per-key counts, as a [`Counter`] has counted them.
 #[derive(Debug)]
 pub struct Traffic {
-    seed: SharedSeed,
+    /// The hash needs both: a key's length enters it only as a rotation of the first.
+    seeds: (u64, SharedSeed),
     total: Tally,
     namespaces: Namespaces,
     /// One for each namespace.
@@ -78,7 +79,7 @@ pub struct Traffic {
 impl Traffic {
     fn new(seed: u64, now: Millis) -> Self {
         Self {
-            seed: SharedSeed::from_u64(seed),
+            seeds: (seed, SharedSeed::from_u64(seed)),
             total: Tally::new(now),
             namespaces: Namespaces::default(),
             tallies: Vec::new(),
@@ -150,7 +151,7 @@ impl Traffic {
 
     #[inline(always)]
     fn hash(&self, db: i32, name: &[u8]) -> u64 {
-        let mut hasher = FoldHasher::with_seed(0, &self.seed);
+        let mut hasher = FoldHasher::with_seed(self.seeds.0, &self.seeds.1);
         hasher.write_i32(db);
         hasher.write(name);
         hasher.finish()

@@ -91,6 +91,19 @@ fn top_lists_are_ordered_and_hold_only_visible_keys_of_the_database() {
 }
 
 #[test]
+fn keys_that_differ_only_in_length_or_after_zeros_are_counted_apart() {
+    let runs = (1..300).flat_map(|len| [b'1', 0].map(|byte| vec![byte; len]));
+    let ids = (1..20).map(|digits| format!("user:1{}", "0".repeat(digits)).into_bytes());
+    let numbers = (256..500_u128).map(|number| number.to_be_bytes().to_vec());
+    let keys: Vec<_> = runs.chain(ids).chain(numbers).collect();
+    let mut counter = counter(65_536);
+    for db in 0..2 {
+        keys.iter().for_each(|key| counter.count(db, &[key], true, START));
+    }
+    assert_eq!(counter.traffic().tracked(), 2 * keys.len());
+}
+
+#[test]
 fn throughput_covers_a_second_and_history_an_hour() {
     let mut counter = counter(16);
     (0..3000).for_each(|n| call(&mut counter, "k", n % 2 == 0, START + n));
