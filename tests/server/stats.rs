@@ -81,11 +81,13 @@ fn counts_take_at_most_16_mib_however_long_the_keys() {
         flood(&mut client, &format!("{round:0500}:"), 20_000);
     }
     client.check("RL.STATS", "top_busiest.0.truncated=0 top_busiest.1.truncated=1");
-    let mut memory_with = |tracked| {
-        client.check(format!("CONFIG SET ratelimit.tracked-keys {tracked}"), "OK");
+    let longest: Vec<_> = (0..64).map(|n| format!("{n:064}")).collect();
+    let mut memory_with = |tracked, prefixes| {
+        let settings = format!("ratelimit.tracked-keys {tracked} ratelimit.namespaces {prefixes}");
+        client.check(format!("CONFIG SET {settings}"), "OK");
         client.info_int("used_memory")
     };
-    let taken = memory_with(65_536) - memory_with(0);
+    let taken = memory_with(65_536, longest.join(",")) - memory_with(0, ",".to_owned());
     assert!((1 << 20..=16 << 20).contains(&taken), "{taken} bytes");
 }
 

@@ -2,6 +2,7 @@
 
 mod counter;
 mod namespaces;
+mod prefixes;
 mod ring;
 mod set;
 mod table;

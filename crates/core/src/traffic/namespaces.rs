@@ -1,17 +1,14 @@
 //! The key prefixes that are counted apart.
 
-use aho_corasick::automaton::Automaton;
-use aho_corasick::nfa::contiguous::NFA;
-use aho_corasick::{Anchored, Input, MatchKind};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode};
 
+use super::prefixes::{MAX_PREFIXES, Matcher};
 use crate::syntax::quoted;
 use crate::{Error, Result};
 
-const MAX_NAMESPACES: usize = 64;
 pub(super) const MAX_PREFIX_LEN: usize = 64;
 /// Every byte of every prefix escaped, and a separator or two.
-const MAX_LIST_LEN: usize = MAX_NAMESPACES * (3 * MAX_PREFIX_LEN + 2);
+const MAX_LIST_LEN: usize = MAX_PREFIXES * (3 * MAX_PREFIX_LEN + 2);
 
 /// What would end a prefix in the setting, or a field in `INFO`.
 const ESCAPED: &AsciiSet =
@@ -21,7 +18,7 @@ const ESCAPED: &AsciiSet =
 #[derive(Debug, Default)]
 pub struct Namespaces {
     prefixes: Vec<Vec<u8>>,
-    matcher: Option<NFA>,
+    matcher: Matcher,
 }
 
 impl Namespaces {
@@ -44,13 +41,10 @@ impl Namespaces {
                 prefixes.push(prefix);
             }
         }
-        if prefixes.len() > MAX_NAMESPACES {
+        if prefixes.len() > MAX_PREFIXES {
             return Err(too_many());
         }
-        let mut builder = NFA::builder();
-        builder.match_kind(MatchKind::LeftmostLongest).prefilter(false).dense_depth(8);
-        let matcher = (!prefixes.is_empty()).then(|| builder.build(&prefixes)).transpose();
-        Ok(Self { matcher: matcher.map_err(Error::invalid)?, prefixes })
+        Ok(Self { matcher: Matcher::new(&prefixes), prefixes })
     }
 
     /// The prefixes, in the order listed.
@@ -64,9 +58,8 @@ impl Namespaces {
     }
 
     /// The position of the longest prefix of `key`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(&self, key: &[u8]) -> Option<u8> {
-        let found = self.matcher.as_ref()?.try_find(&Input::new(key).anchored(Anchored::Yes));
-        Some(found.ok()??.pattern().as_usize() as u8)
+        self.matcher.longest(key)
     }
 }
