@@ -34,8 +34,6 @@ impl Command for Limit {
         let key = key.as_mut().map_err(|error| error.clone())?;
         NODE.with(|node| {
             let clock = node.clock(call.now)?;
-            // The key's bytes are likely still on their way.
-            node.counter.catch_up();
             if call.form == Some(Keyword::Verbose) {
                 decide_with(ctx, node, key, clock, &call, |limiter, v| limiter.report(v))?
                     .send(ctx);

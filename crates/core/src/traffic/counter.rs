@@ -1,88 +1,85 @@
-//! Noting calls as they happen, and counting each a few calls later.
+//! Noting calls as they happen, and counting them in batches.
 //!
-//! The table is too large for the processor's cache. So a visit to a key takes three steps, some
-//! calls apart, and its memory is fetched in between.
+//! The table is too large for the processor's cache. So a batch of visits takes three steps, some
+//! calls apart, and the memory for each step is fetched in the one before.
 
 use super::Traffic;
 use super::table::Visit;
 use crate::Millis;
 
-/// How many visits wait before each of the later steps.
-const LAG: usize = 8;
-const RING: usize = (2 * LAG + 1).next_power_of_two();
+const BATCH_LEN: usize = 16;
 
 /// Counts calls without waiting for memory.
 #[derive(Debug)]
 pub struct Counter {
     traffic: Traffic,
-    visits: [Visit; RING],
-    /// How many visits have taken each step.
-    noted: usize,
-    placed: usize,
-    counted: usize,
+    /// The visits being noted, those waiting for their sets, and those waiting for their slots.
+    batches: [Box<Batch>; 3],
+}
+
+/// Its visits are overwritten in place, since most of a name's room goes unused.
+#[derive(Debug, Default)]
+struct Batch {
+    visits: [Visit; BATCH_LEN],
+    len: usize,
+}
+
+impl Batch {
+    fn visits(&mut self) -> impl Iterator<Item = &mut Visit> {
+        self.visits[..self.len].iter_mut()
+    }
 }
 
 impl Counter {
     /// Counts that begin at `now` and track no key yet. End users choose the keys, so `seed`
     /// must be secret: it stops them from aiming at one part of the table.
     pub fn new(seed: u64, now: Millis) -> Self {
-        let (traffic, visits) = (Traffic::new(seed, now), [Visit::default(); RING]);
-        Self { traffic, visits, noted: 0, placed: 0, counted: 0 }
+        Self { traffic: Traffic::new(seed, now), batches: Default::default() }
     }
 
     /// Counts one call on some keys of database `db`: once in all, once for each key, and once in
     /// each of their namespaces.
     #[inline(always)]
     pub fn count(&mut self, db: i32, keys: &[impl AsRef<[u8]>], allowed: bool, now: Millis) {
+        self.traffic.total.add(allowed, now);
         for (index, key) in keys.iter().enumerate() {
-            self.catch_up();
-            let (visit, name) = (&mut self.visits[self.noted % RING], key.as_ref());
-            visit.hash = self.traffic.hash(db, name);
-            (visit.at, visit.db, visit.allowed, visit.begins_call) = (now, db, allowed, index == 0);
-            visit.name.set(name, name.len());
-            self.noted += 1;
-            if self.noted.is_multiple_of(LAG) {
-                self.read_ahead();
+            let (name, begins_call) = (key.as_ref(), index == 0);
+            if self.traffic.capacity == 0 {
+                self.traffic.count_in(self.traffic.namespaces.of(name), begins_call, allowed, now);
+                continue;
             }
-        }
-    }
-
-    /// Does now what the next [`Counter::count`] would do for earlier calls. It costs nothing to
-    /// a caller that is waiting for memory anyway.
-    #[inline(always)]
-    pub fn catch_up(&mut self) {
-        if self.noted - self.placed > LAG {
-            self.step(LAG);
+            let noted = &mut *self.batches[0];
+            let visit = &mut noted.visits[noted.len];
+            (visit.hash, visit.db) = (self.traffic.hash(db, name), db);
+            (visit.at, visit.allowed, visit.begins_call) = (now, allowed, begins_call);
+            visit.name.set(name, name.len());
+            noted.len += 1;
+            if noted.len == BATCH_LEN {
+                self.step();
+            }
         }
     }
 
     /// The counts, with every call so far.
     pub fn traffic(&mut self) -> &mut Traffic {
-        while self.counted < self.noted {
-            self.step(0);
+        while self.batches.iter().any(|batch| batch.len > 0) {
+            self.step();
         }
         &mut self.traffic
     }
 
-    /// Fetches for several visits at once, so that their waits for memory overlap.
     #[inline(never)]
-    fn read_ahead(&self) {
-        for back in 1..=LAG {
-            let visit = |steps: usize| &self.visits[steps.wrapping_sub(back) % RING];
-            self.traffic.table.prefetch_set(visit(self.noted));
-            self.traffic.table.prefetch_slot(visit(self.placed));
+    fn step(&mut self) {
+        let (traffic, [noted, fetched, placed]) = (&mut self.traffic, &mut self.batches);
+        for visit in placed.visits() {
+            let namespace = traffic.table.count(visit, &traffic.namespaces);
+            traffic.count_in(namespace, visit.begins_call, visit.allowed, visit.at);
         }
-    }
-
-    #[inline(never)]
-    fn step(&mut self, lag: usize) {
-        if self.placed < self.noted {
-            self.traffic.table.place(&mut self.visits[self.placed % RING]);
-            self.placed += 1;
-        }
-        if self.placed - self.counted > lag {
-            self.traffic.count(&self.visits[self.counted % RING]);
-            self.counted += 1;
-        }
+        fetched.visits().for_each(|visit| traffic.table.place(visit));
+        // Fetches overlap only in a loop that does nothing else.
+        fetched.visits().for_each(|visit| traffic.table.prefetch_slot(visit));
+        noted.visits().for_each(|visit| traffic.table.prefetch_set(visit));
+        placed.len = 0;
+        self.batches.rotate_right(1);
     }
 }

@@ -2,6 +2,7 @@
 
 mod counter;
 mod namespaces;
+mod order;
 mod prefixes;
 mod ring;
 mod set;
@@ -21,7 +22,7 @@ pub use tally::Tally;
 pub use top::{MAX_TOP, Top};
 
 use crate::Millis;
-use table::{Table, Visit};
+use table::Table;
 
 // A key's namespace is found from the part of its name that is kept.
 const _: () = assert!(namespaces::MAX_PREFIX_LEN <= NAME_LEN);
@@ -158,18 +159,17 @@ impl Traffic {
         hasher.finish()
     }
 
-    /// Counts a visit that the table has placed.
+    /// Counts a call in the namespace of one of its keys, unless an earlier key has.
     #[inline(always)]
-    fn count(&mut self, visit: &Visit) {
-        if visit.begins_call {
-            self.total.add(visit.allowed, visit.at);
+    fn count_in(&mut self, namespace: Option<u8>, begins_call: bool, allowed: bool, now: Millis) {
+        if begins_call {
             self.counted_in = 0;
         }
-        if let Some(position) = self.table.count(visit, &self.namespaces)
+        if let Some(position) = namespace
             && self.counted_in & 1 << position == 0
         {
             self.counted_in |= 1 << position;
-            self.tallies[usize::from(position)].add(visit.allowed, visit.at);
+            self.tallies[usize::from(position)].add(allowed, now);
         }
     }
 }

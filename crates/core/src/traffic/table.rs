@@ -112,16 +112,14 @@ impl Table {
     /// Starts fetching what [`Table::place`] reads.
     #[inline(always)]
     pub fn prefetch_set(&self, visit: &Visit) {
-        if let Some(set) = self.sets.get(self.set_index(visit.hash)) {
-            set.prefetch();
-        }
+        self.sets[self.set_index(visit.hash)].prefetch();
     }
 
     /// Extends the claim of a visit's key, or gives it a way.
     #[inline(always)]
     pub fn place(&mut self, visit: &mut Visit) {
         let (index, tag) = (self.set_index(visit.hash), tag(visit.hash));
-        let Some(set) = self.sets.get_mut(index) else { return };
+        let set = &mut self.sets[index];
         let known = set.way_of(tag).inspect(|&way| set.extend_claim(way, visit.at));
         let way = known.unwrap_or_else(|| set.admit(tag, self.ways, visit.at));
         (visit.slot, visit.is_new) = (index * WAYS + way, known.is_none());
@@ -132,18 +130,15 @@ impl Table {
     pub fn prefetch_slot(&self, visit: &Visit) {
         prefetch_index(&self.slots, visit.slot);
         // A known key fetches label 0 instead, since a branch here would be hard to predict.
-        if let Some(label) = self.labels.get(visit.slot * usize::from(visit.is_new)) {
-            prefetch_index(label.name.bytes.as_slice(), 0);
-            // Every other label starts in mid-line, with only 20 bytes of its name.
-            prefetch_index(label.name.bytes.as_slice(), 20);
-        }
+        let label = &self.labels[visit.slot * usize::from(visit.is_new)];
+        prefetch_index(std::slice::from_ref(label), 0);
+        prefetch_index(label.name.bytes.as_slice(), visit.name.kept().len().saturating_sub(1));
     }
 
-    /// Counts a visit in its slot, and returns its key's namespace.
+    /// Counts a placed visit in its slot, and returns its key's namespace.
     #[inline(always)]
     pub fn count(&mut self, visit: &Visit, namespaces: &Namespaces) -> Option<u8> {
-        let name = &visit.name;
-        let Some(slot) = self.slots.get_mut(visit.slot) else { return namespaces.of(name.kept()) };
+        let (name, slot) = (&visit.name, &mut self.slots[visit.slot]);
         if visit.is_new || slot.check != check(visit.hash) {
             let (label, namespace) = (&mut self.labels[visit.slot], namespaces.of(name.kept()));
             self.tracked += usize::from(slot.counts == Counts::default());
@@ -157,7 +152,7 @@ impl Table {
     }
 
     pub fn forget(&mut self, index: usize) {
-        self.sets[index / WAYS].free(index % WAYS);
+        self.sets[index / WAYS].free(index % WAYS, self.ways);
         self.slots[index] = Slot::default();
         self.tracked -= 1;
     }

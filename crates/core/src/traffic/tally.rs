@@ -10,17 +10,17 @@ const MINUTES_KEPT: usize = 60;
 
 /// Exact totals, with the last second and the last hour.
 ///
-/// A call changes only the first cache line. The rings learn of it when its tick is over.
+/// The rings learn of a call when its tick is over. They lie apart, so that what a call changes
+/// in all the namespaces fits in one page.
 #[derive(Clone, Debug)]
-#[repr(C)]
 pub struct Tally {
     /// The start of the latest call's tick.
     tick: Millis,
     in_tick: Counts,
     before_tick: Counts,
     since: Millis,
-    ticks: Ring<u32, 64, TICK>,
-    minutes: Ring<Counts, 64, MINUTE>,
+    ticks: Box<Ring<u32, 64, TICK>>,
+    minutes: Box<Ring<Counts, 64, MINUTE>>,
 }
 
 impl Tally {

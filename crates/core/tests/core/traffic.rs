@@ -76,6 +76,36 @@ fn a_tiny_table_tracks_no_more_than_it_was_told() {
 }
 
 #[test]
+fn a_new_key_takes_a_free_place_or_else_that_of_the_longest_idle_with_the_fewest_calls() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for capacity in 1..=16 {
+        let mut counter = counter(capacity);
+        // Each tracked key and its calls, the longest idle first.
+        let mut model: Vec<(u8, u64)> = Vec::new();
+        for _ in 0..2000 {
+            let key = random.u8(..2 * capacity as u8);
+            let known = model.iter().position(|&(tracked, _)| tracked == key);
+            let calls = known.map_or(0, |at| model.remove(at).1);
+            if random.u8(..4) == 0 {
+                counter.traffic().forget(0, &[key]);
+                continue;
+            }
+            if model.len() == capacity {
+                model.remove((0..capacity).min_by_key(|&at| model[at].1).unwrap());
+            }
+            model.push((key, calls + 1));
+            call(&mut counter, [key], true, START);
+            if random.u8(..40) == 0 {
+                let traffic = counter.traffic();
+                let calls_of = |key| traffic.of_key(0, &[key], START).map(|key| key.counts.allowed);
+                assert!(model.iter().all(|&(key, calls)| calls_of(key) == Some(calls)));
+                assert_eq!(traffic.tracked(), model.len());
+            }
+        }
+    }
+}
+
+#[test]
 fn top_lists_are_ordered_and_hold_only_visible_keys_of_the_database() {
     let mut counter = counter(1024);
     for n in 1..=50 {
@@ -143,6 +173,48 @@ fn a_key_counts_under_its_longest_prefix_even_after_the_list_changes() {
 }
 
 #[test]
+fn any_list_of_prefixes_gives_each_key_its_longest() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for round in 0..200 {
+        // Texts branch off one stem, so that many of them nest.
+        let mut text = |max_len| {
+            let mut bytes = vec![b'a'; random.usize(0..=max_len)];
+            let changed = bytes.iter_mut().rev().take(random.usize(0..3));
+            changed.for_each(|byte| *byte = random.choice([0, b'b', 0xFF]).unwrap());
+            bytes
+        };
+        let max_len = [3, 9, 64][round % 3];
+        let list: Vec<_> =
+            (0..1 + round % 64).map(|_| Namespaces::escape(&text(max_len))).collect();
+        let namespaces = Namespaces::parse(list.join(" ").as_bytes()).unwrap();
+        let prefixes = namespaces.prefixes().to_vec();
+        let mut counter = counter([0, 16][round % 2]);
+        counter.traffic().set_namespaces(namespaces, START);
+        let mut expected = vec![0; prefixes.len()];
+        for key in (0..100).map(|_| text(max_len + 2)) {
+            call(&mut counter, &key, true, START);
+            let fitting = (0..prefixes.len()).filter(|&at| key.starts_with(&prefixes[at]));
+            if let Some(longest) = fitting.max_by_key(|&at| prefixes[at].len()) {
+                expected[longest] += 1;
+            }
+        }
+        let counted = counter.traffic().namespaces().map(|(_, tally)| tally.counts().allowed);
+        assert_eq!(counted.collect::<Vec<_>>(), expected, "{list:?}");
+    }
+}
+
+#[test]
+fn each_of_64_namespaces_is_told_from_the_rest() {
+    let mut counter = counter(64);
+    let prefixes: Vec<_> = (1..=64).map(|len| "a".repeat(len)).collect();
+    let namespaces = Namespaces::parse(prefixes.join(" ").as_bytes()).unwrap();
+    counter.traffic().set_namespaces(namespaces, START);
+    prefixes.iter().chain([&"b".to_owned()]).for_each(|key| call(&mut counter, key, true, START));
+    let counted = counter.traffic().namespaces().map(|(_, tally)| tally.counts().allowed);
+    assert_eq!(counted.collect::<Vec<_>>(), [1; 64]);
+}
+
+#[test]
 fn a_prefix_is_shown_as_text_that_reads_back() {
     let prefix = b"a,b=\r\n%41 \xFF:";
     assert_eq!(Namespaces::escape(prefix), "a%2Cb%3D%0D%0A%2541%20%FF:");
@@ -158,11 +230,14 @@ fn a_prefix_is_shown_as_text_that_reads_back() {
 
 #[test]
 fn a_call_on_several_keys_counts_once_in_all_and_in_each_namespace() {
-    let mut counter = counter(64);
-    counter.traffic().set_namespaces(Namespaces::parse(b"a: b:").unwrap(), START);
-    (0..100).for_each(|_| counter.count(0, &["a:1", "a:2", "b:1"], false, START));
-    let traffic = counter.traffic();
-    let tallies = traffic.namespaces().map(|(_, tally)| tally).chain([traffic.total()]);
-    assert_eq!(tallies.map(|tally| tally.counts().denied).collect::<Vec<_>>(), [100; 3]);
-    assert_eq!(traffic.of_key(0, b"a:2", START).unwrap().counts.denied, 100);
+    for capacity in [0, 64] {
+        let mut counter = counter(capacity);
+        counter.traffic().set_namespaces(Namespaces::parse(b"a: b:").unwrap(), START);
+        (0..100).for_each(|_| counter.count(0, &["a:1", "a:2", "b:1"], false, START));
+        let traffic = counter.traffic();
+        let tallies = traffic.namespaces().map(|(_, tally)| tally).chain([traffic.total()]);
+        assert_eq!(tallies.map(|tally| tally.counts().denied).collect::<Vec<_>>(), [100; 3]);
+        let of_key = traffic.of_key(0, b"a:2", START).map(|key| key.counts.denied);
+        assert_eq!(of_key, (capacity > 0).then_some(100));
+    }
 }
