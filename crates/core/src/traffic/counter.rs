@@ -7,7 +7,7 @@ use super::Traffic;
 use super::table::Visit;
 use crate::Millis;
 
-const BATCH_LEN: usize = 16;
+const BATCH_LEN: usize = 32;
 
 /// Counts calls without waiting for memory.
 #[derive(Debug)]
@@ -19,6 +19,7 @@ pub struct Counter {
 
 /// Its visits are overwritten in place, since most of a name's room goes unused.
 #[derive(Debug, Default)]
+#[repr(C)]
 struct Batch {
     visits: [Visit; BATCH_LEN],
     len: usize,
@@ -50,9 +51,13 @@ impl Counter {
             }
             let noted = &mut *self.batches[0];
             let visit = &mut noted.visits[noted.len];
-            (visit.hash, visit.db) = (self.traffic.hash(db, name), db);
-            (visit.at, visit.allowed, visit.begins_call) = (now, allowed, begins_call);
+            (visit.at, visit.db, visit.allowed, visit.begins_call) =
+                (now, db, allowed, begins_call);
             visit.name.set(name, name.len());
+            // A name that is kept whole is hashed with its batch, which is cheaper.
+            if visit.name.is_truncated() {
+                visit.hash = self.traffic.hash(db, name);
+            }
             noted.len += 1;
             if noted.len == BATCH_LEN {
                 self.step();
@@ -78,7 +83,12 @@ impl Counter {
         fetched.visits().for_each(|visit| traffic.table.place(visit));
         // Fetches overlap only in a loop that does nothing else.
         fetched.visits().for_each(|visit| traffic.table.prefetch_slot(visit));
-        noted.visits().for_each(|visit| traffic.table.prefetch_set(visit));
+        for visit in noted.visits() {
+            if !visit.name.is_truncated() {
+                visit.hash = traffic.hash(visit.db, visit.name.kept());
+            }
+            traffic.table.choose_set(visit);
+        }
         placed.len = 0;
         self.batches.rotate_right(1);
     }

@@ -38,9 +38,13 @@ pub struct Counts {
 
 impl Counts {
     #[inline(always)]
+    fn of_call(allowed: bool) -> Self {
+        Self { allowed: allowed.into(), denied: (!allowed).into() }
+    }
+
+    #[inline(always)]
     fn add(&mut self, allowed: bool) {
-        self.allowed += u64::from(allowed);
-        self.denied += u64::from(!allowed);
+        *self = self.plus(Self::of_call(allowed));
     }
 
     fn plus(self, more: Self) -> Self {

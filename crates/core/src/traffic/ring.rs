@@ -50,6 +50,14 @@ impl<T: Copy + Default, const N: usize, const TICK: Millis> Ring<T, N, TICK> {
 }
 
 impl<const N: usize, const TICK: Millis> Ring<u32, N, TICK> {
+    /// A ring that holds one call.
+    #[inline(always)]
+    pub fn of_call(now: Millis) -> Self {
+        let mut ring = Self { values: [0; N], latest: Self::tick_of(now) };
+        *ring.at(now) = 1;
+        ring
+    }
+
     #[inline(always)]
     pub fn count_calls(&mut self, now: Millis, calls: u32) {
         let in_tick = self.at(now);

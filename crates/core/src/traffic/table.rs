@@ -41,13 +41,14 @@ impl Name {
     }
 }
 
-/// One call on one key.
+/// One call on one key. It is three cache lines, and a short name ends in the first.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(super) struct Visit {
     pub hash: u64,
     pub at: Millis,
-    /// The key's slot, once it is placed.
+    /// The key's set, once it is chosen, and its slot, once it is placed.
+    set: usize,
     slot: usize,
     pub db: i32,
     pub allowed: bool,
@@ -109,20 +110,20 @@ impl Table {
         (self.slots[index].check == check(hash)).then_some(index)
     }
 
-    /// Starts fetching what [`Table::place`] reads.
+    /// Finds a visit's set, and starts fetching it for [`Table::place`].
     #[inline(always)]
-    pub fn prefetch_set(&self, visit: &Visit) {
-        self.sets[self.set_index(visit.hash)].prefetch();
+    pub fn choose_set(&self, visit: &mut Visit) {
+        visit.set = self.set_index(visit.hash);
+        self.sets[visit.set].prefetch();
     }
 
     /// Extends the claim of a visit's key, or gives it a way.
     #[inline(always)]
     pub fn place(&mut self, visit: &mut Visit) {
-        let (index, tag) = (self.set_index(visit.hash), tag(visit.hash));
-        let set = &mut self.sets[index];
+        let (set, tag) = (&mut self.sets[visit.set], tag(visit.hash));
         let known = set.way_of(tag).inspect(|&way| set.extend_claim(way, visit.at));
         let way = known.unwrap_or_else(|| set.admit(tag, self.ways, visit.at));
-        (visit.slot, visit.is_new) = (index * WAYS + way, known.is_none());
+        (visit.slot, visit.is_new) = (visit.set * WAYS + way, known.is_none());
     }
 
     /// Starts fetching what [`Table::count`] changes. Only a new key needs its label.
@@ -142,9 +143,11 @@ impl Table {
         if visit.is_new || slot.check != check(visit.hash) {
             let (label, namespace) = (&mut self.labels[visit.slot], namespaces.of(name.kept()));
             self.tracked += usize::from(slot.counts == Counts::default());
-            *slot = Slot { check: check(visit.hash), db: visit.db, namespace, ..Slot::default() };
+            let (counts, ticks) = (Counts::of_call(visit.allowed), Ring::of_call(visit.at));
+            *slot = Slot { counts, ticks, check: check(visit.hash), db: visit.db, namespace };
             label.since = visit.at;
             label.name.set(name.kept(), name.full_len as usize);
+            return namespace;
         }
         slot.counts.add(visit.allowed);
         slot.ticks.count_calls(visit.at, 1);
