@@ -43,12 +43,13 @@ impl Counts {
     }
 
     #[inline(always)]
-    fn add(&mut self, allowed: bool) {
-        *self = self.plus(Self::of_call(allowed));
+    fn add(&mut self, more: Self) {
+        self.allowed += more.allowed;
+        self.denied += more.denied;
     }
 
-    fn plus(self, more: Self) -> Self {
-        Self { allowed: self.allowed + more.allowed, denied: self.denied + more.denied }
+    fn all(self) -> u64 {
+        self.allowed + self.denied
     }
 }
 

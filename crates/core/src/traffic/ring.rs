@@ -59,9 +59,9 @@ impl<const N: usize, const TICK: Millis> Ring<u32, N, TICK> {
     }
 
     #[inline(always)]
-    pub fn count_calls(&mut self, now: Millis, calls: u32) {
+    pub fn count_calls(&mut self, now: Millis, calls: u64) {
         let in_tick = self.at(now);
-        *in_tick = in_tick.saturating_add(calls);
+        *in_tick = in_tick.saturating_add(calls.try_into().unwrap_or(u32::MAX));
     }
 
     pub fn calls_in_last_second(&self, now: Millis) -> u64 {

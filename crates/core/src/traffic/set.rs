@@ -15,6 +15,8 @@ use super::order::Order;
 use crate::Millis;
 
 pub(super) const WAYS: usize = 16;
+/// As many tags as share a cache line with the order.
+const EVICTIONS_KEPT: usize = 14;
 
 /// A way's standing is the time of its last call, modulo 2^26 ms, above a claim in steps.
 const CLAIM_BITS: u32 = 6;
@@ -29,7 +31,7 @@ pub(super) struct Set {
     tags: [u32; WAYS],
     standings: [u32; WAYS],
     /// The tags of the keys that were last pushed out.
-    evicted: [u32; WAYS - 2],
+    evicted: [u32; EVICTIONS_KEPT],
     order: Order,
 }
 
@@ -59,7 +61,7 @@ impl Set {
         if self.claim_left(way, now) > 0 {
             way = self.weakest(tag, ways, now);
         }
-        self.evicted.copy_within(..WAYS - 3, 1);
+        self.evicted.copy_within(..EVICTIONS_KEPT - 1, 1);
         self.evicted[0] = std::mem::replace(&mut self.tags[way], tag);
         self.call(way, 0, now);
         way

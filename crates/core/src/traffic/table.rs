@@ -149,7 +149,7 @@ impl Table {
             label.name.set(name.kept(), name.full_len as usize);
             return namespace;
         }
-        slot.counts.add(visit.allowed);
+        slot.counts.add(Counts::of_call(visit.allowed));
         slot.ticks.count_calls(visit.at, 1);
         slot.namespace
     }

@@ -35,38 +35,35 @@ impl Tally {
             self.end_tick();
             self.tick = now - now % TICK;
         }
-        self.in_tick.add(allowed);
+        self.in_tick.add(Counts::of_call(allowed));
     }
 
     #[cold]
     fn end_tick(&mut self) {
         let calls = std::mem::take(&mut self.in_tick);
-        self.before_tick = self.before_tick.plus(calls);
-        let minute = self.minutes.at(self.tick);
-        *minute = minute.plus(calls);
-        let all = u32::try_from(calls.allowed + calls.denied).unwrap_or(u32::MAX);
-        self.ticks.count_calls(self.tick, all);
-    }
-
-    fn up_to_date(&self) -> Self {
-        let mut tally = self.clone();
-        tally.end_tick();
-        tally
+        self.before_tick.add(calls);
+        self.minutes.at(self.tick).add(calls);
+        self.ticks.count_calls(self.tick, calls.all());
     }
 
     /// Every call since counting began.
     pub fn counts(&self) -> Counts {
-        self.before_tick.plus(self.in_tick)
+        let mut counts = self.before_tick;
+        counts.add(self.in_tick);
+        counts
     }
 
     /// Calls in the last second.
     pub fn throughput(&self, now: Millis) -> u64 {
-        self.up_to_date().ticks.calls_in_last_second(now)
+        let mut ticks = *self.ticks;
+        ticks.count_calls(self.tick, self.in_tick.all());
+        ticks.calls_in_last_second(now)
     }
 
     /// Each minute of the last hour since counting began, oldest first, with its start time.
     pub fn history(&self, now: Millis) -> impl Iterator<Item = (Millis, Counts)> {
-        let (minutes, since) = (self.up_to_date().minutes, self.since.min(now));
+        let (mut minutes, since) = (*self.minutes, self.since.min(now));
+        minutes.at(self.tick).add(self.in_tick);
         minutes.last(MINUTES_KEPT, now).filter(move |&(start, _)| start + MINUTE > since)
     }
 }

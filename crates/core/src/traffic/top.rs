@@ -60,7 +60,7 @@ impl Traffic {
     ) -> Top<'_> {
         let (mut busiest, mut denied) = (Leaders::new(len), Leaders::new(len));
         for (index, slot) in self.table.slots.iter().enumerate() {
-            let calls = slot.counts.allowed + slot.counts.denied;
+            let calls = slot.counts.all();
             if (calls > busiest.bar || slot.counts.denied > denied.bar)
                 && slot.db == db
                 && namespace.is_none_or(|wanted| slot.namespace == Some(wanted as u8))
