@@ -1,41 +1,32 @@
 //! Noting calls as they happen, and counting them in batches.
 //!
-//! The table is too large for the processor's cache. So a batch of visits takes three steps, some
-//! calls apart, and the memory for each step is fetched in the one before.
+//! The table is too large for the processor's cache. So a batch of visits is counted in passes,
+//! and the memory for all of one pass is fetched before it begins.
 
 use super::Traffic;
-use super::table::Visit;
+use super::visit::Visit;
 use crate::Millis;
 
-const BATCH_LEN: usize = 32;
+const BATCH_LEN: usize = 128;
 
 /// Counts calls without waiting for memory.
 #[derive(Debug)]
 pub struct Counter {
     traffic: Traffic,
-    /// The visits being noted, those waiting for their sets, and those waiting for their slots.
-    batches: [Box<Batch>; 3],
-}
-
-/// Its visits are overwritten in place, since most of a name's room goes unused.
-#[derive(Debug, Default)]
-#[repr(C)]
-struct Batch {
-    visits: [Visit; BATCH_LEN],
-    len: usize,
-}
-
-impl Batch {
-    fn visits(&mut self) -> impl Iterator<Item = &mut Visit> {
-        self.visits[..self.len].iter_mut()
-    }
+    /// Overwritten in place, since most of a name's room goes unused.
+    visits: Box<[Visit; BATCH_LEN]>,
+    noted: usize,
 }
 
 impl Counter {
     /// Counts that begin at `now` and track no key yet. End users choose the keys, so `seed`
     /// must be secret: it stops them from aiming at one part of the table.
     pub fn new(seed: u64, now: Millis) -> Self {
-        Self { traffic: Traffic::new(seed, now), batches: Default::default() }
+        Self {
+            traffic: Traffic::new(seed, now),
+            visits: Box::new([Visit::default(); BATCH_LEN]),
+            noted: 0,
+        }
     }
 
     /// Counts one call on some keys of database `db`: once in all, once for each key, and once in
@@ -49,8 +40,7 @@ impl Counter {
                 self.traffic.count_in(self.traffic.namespaces.of(name), begins_call, allowed, now);
                 continue;
             }
-            let noted = &mut *self.batches[0];
-            let visit = &mut noted.visits[noted.len];
+            let visit = &mut self.visits[self.noted];
             (visit.at, visit.db, visit.allowed, visit.begins_call) =
                 (now, db, allowed, begins_call);
             visit.name.set(name, name.len());
@@ -58,38 +48,35 @@ impl Counter {
             if visit.name.is_truncated() {
                 visit.hash = self.traffic.hash(db, name);
             }
-            noted.len += 1;
-            if noted.len == BATCH_LEN {
-                self.step();
+            self.noted += 1;
+            if self.noted == BATCH_LEN {
+                self.count_batch();
             }
         }
     }
 
     /// The counts, with every call so far.
     pub fn traffic(&mut self) -> &mut Traffic {
-        while self.batches.iter().any(|batch| batch.len > 0) {
-            self.step();
-        }
+        self.count_batch();
         &mut self.traffic
     }
 
     #[inline(never)]
-    fn step(&mut self) {
-        let (traffic, [noted, fetched, placed]) = (&mut self.traffic, &mut self.batches);
-        for visit in placed.visits() {
-            let namespace = traffic.table.count(visit, &traffic.namespaces);
-            traffic.count_in(namespace, visit.begins_call, visit.allowed, visit.at);
-        }
-        fetched.visits().for_each(|visit| traffic.table.place(visit));
-        // Fetches overlap only in a loop that does nothing else.
-        fetched.visits().for_each(|visit| traffic.table.prefetch_slot(visit));
-        for visit in noted.visits() {
+    fn count_batch(&mut self) {
+        let traffic = &mut self.traffic;
+        let visits = &mut self.visits[..std::mem::take(&mut self.noted)];
+        for visit in &mut *visits {
             if !visit.name.is_truncated() {
                 visit.hash = traffic.hash(visit.db, visit.name.kept());
             }
             traffic.table.choose_set(visit);
         }
-        placed.len = 0;
-        self.batches.rotate_right(1);
+        visits.iter_mut().for_each(|visit| traffic.table.place(visit));
+        // Fetches overlap only in a loop that does nothing else.
+        visits.iter().for_each(|visit| traffic.table.prefetch_slot(visit));
+        for visit in &*visits {
+            let namespace = traffic.table.count(visit, &traffic.namespaces);
+            traffic.count_in(namespace, visit.begins_call, visit.allowed, visit.at);
+        }
     }
 }

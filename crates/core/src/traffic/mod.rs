@@ -6,9 +6,11 @@ mod order;
 mod prefixes;
 mod ring;
 mod set;
+mod slot;
 mod table;
 mod tally;
 mod top;
+mod visit;
 
 use std::hash::Hasher;
 
@@ -17,9 +19,9 @@ use foldhash::quality::FoldHasher;
 
 pub use counter::Counter;
 pub use namespaces::Namespaces;
-pub use table::NAME_LEN;
 pub use tally::Tally;
 pub use top::{MAX_TOP, Top};
+pub use visit::NAME_LEN;
 
 use crate::Millis;
 use table::Table;
@@ -122,9 +124,7 @@ impl Traffic {
             None => Tally::new(now),
         };
         self.tallies = namespaces.prefixes().iter().map(tally).collect();
-        for index in 0..self.table.slots.len() {
-            self.table.slots[index].namespace = namespaces.of(self.table.name(index).kept());
-        }
+        self.table.set_namespaces(&namespaces);
         self.namespaces = namespaces;
     }
 

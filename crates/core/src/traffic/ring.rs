@@ -53,9 +53,11 @@ impl<const N: usize, const TICK: Millis> Ring<u32, N, TICK> {
     /// A ring that holds one call.
     #[inline(always)]
     pub fn of_call(now: Millis) -> Self {
-        let mut ring = Self { values: [0; N], latest: Self::tick_of(now) };
-        *ring.at(now) = 1;
-        ring
+        let latest = Self::tick_of(now);
+        Self {
+            values: std::array::from_fn(|index| (index as u32 == latest % N as u32).into()),
+            latest,
+        }
     }
 
     #[inline(always)]

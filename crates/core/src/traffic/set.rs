@@ -50,13 +50,18 @@ impl Set {
     }
 
     #[inline(always)]
+    pub fn had_one_call(&self, way: usize) -> bool {
+        self.standings[way] & MAX_CLAIM == 0
+    }
+
+    #[inline(always)]
     pub fn extend_claim(&mut self, way: usize, now: Millis) {
         self.call(way, (self.claim_left(way, now) + 1).min(MAX_CLAIM), now);
     }
 
-    /// Gives a new key the weakest of the first `ways`.
+    /// Gives a new key the weakest of the first `ways`, and tells whether that was free.
     #[inline(always)]
-    pub fn admit(&mut self, tag: u32, ways: usize, now: Millis) -> usize {
+    pub fn admit(&mut self, tag: u32, ways: usize, now: Millis) -> (usize, bool) {
         let mut way = self.order.way(ways - 1);
         if self.claim_left(way, now) > 0 {
             way = self.weakest(tag, ways, now);
@@ -64,7 +69,7 @@ impl Set {
         self.evicted.copy_within(..EVICTIONS_KEPT - 1, 1);
         self.evicted[0] = std::mem::replace(&mut self.tags[way], tag);
         self.call(way, 0, now);
-        way
+        (way, self.evicted[0] == 0)
     }
 
     #[inline(never)]

@@ -2,80 +2,11 @@
 
 use prefetch_index::prefetch_index;
 
-use super::ring::Ring;
 use super::set::{Set, WAYS};
-use super::{Counts, KeyTraffic, Namespaces};
+use super::slot::{Label, Slot};
+use super::visit::Visit;
+use super::{KeyTraffic, Namespaces};
 use crate::Millis;
-
-/// How much of a key's name is kept.
-pub const NAME_LEN: usize = 148;
-
-/// The start of a key's name.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub(super) struct Name {
-    full_len: u32,
-    bytes: [u8; NAME_LEN],
-}
-
-impl Default for Name {
-    fn default() -> Self {
-        Self { full_len: 0, bytes: [0; NAME_LEN] }
-    }
-}
-
-impl Name {
-    #[inline(always)]
-    pub fn set(&mut self, kept: &[u8], full_len: usize) {
-        let len = kept.len().min(NAME_LEN);
-        self.bytes[..len].copy_from_slice(&kept[..len]);
-        self.full_len = full_len as u32;
-    }
-
-    pub fn kept(&self) -> &[u8] {
-        &self.bytes[..NAME_LEN.min(self.full_len as usize)]
-    }
-
-    pub fn is_truncated(&self) -> bool {
-        self.full_len as usize > NAME_LEN
-    }
-}
-
-/// One call on one key. It is three cache lines, and a short name ends in the first.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub(super) struct Visit {
-    pub hash: u64,
-    pub at: Millis,
-    /// The key's set, once it is chosen, and its slot, once it is placed.
-    set: usize,
-    slot: usize,
-    pub db: i32,
-    pub allowed: bool,
-    /// False for the second and later keys of a call.
-    pub begins_call: bool,
-    is_new: bool,
-    pub name: Name,
-}
-
-/// One cache line: all that a call changes.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Slot {
-    pub counts: Counts,
-    ticks: Ring<u32, 8, 125>,
-    /// The bits of the hash that the tag leaves out.
-    check: u32,
-    pub db: i32,
-    pub namespace: Option<u8>,
-}
-
-/// What is written once, when a key arrives.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-struct Label {
-    since: Millis,
-    name: Name,
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Table {
@@ -107,7 +38,7 @@ impl Table {
     pub fn find(&self, hash: u64) -> Option<usize> {
         let set = self.set_index(hash);
         let index = set * WAYS + self.sets.get(set)?.way_of(tag(hash))?;
-        (self.slots[index].check == check(hash)).then_some(index)
+        (self.slots[index].check() == check(hash)).then_some(index)
     }
 
     /// Finds a visit's set, and starts fetching it for [`Table::place`].
@@ -121,17 +52,26 @@ impl Table {
     #[inline(always)]
     pub fn place(&mut self, visit: &mut Visit) {
         let (set, tag) = (&mut self.sets[visit.set], tag(visit.hash));
-        let known = set.way_of(tag).inspect(|&way| set.extend_claim(way, visit.at));
-        let way = known.unwrap_or_else(|| set.admit(tag, self.ways, visit.at));
+        let (known, is_short) = (set.way_of(tag), Slot::has_room_for(&visit.name));
+        let way = if let Some(way) = known {
+            visit.writes_label = is_short & set.had_one_call(way);
+            set.extend_claim(way, visit.at);
+            way
+        } else {
+            let (way, was_free) = set.admit(tag, self.ways, visit.at);
+            visit.writes_label = !is_short;
+            self.tracked += usize::from(was_free);
+            way
+        };
         (visit.slot, visit.is_new) = (visit.set * WAYS + way, known.is_none());
     }
 
-    /// Starts fetching what [`Table::count`] changes. Only a new key needs its label.
+    /// Starts fetching what [`Table::count`] changes.
     #[inline(always)]
     pub fn prefetch_slot(&self, visit: &Visit) {
         prefetch_index(&self.slots, visit.slot);
-        // A known key fetches label 0 instead, since a branch here would be hard to predict.
-        let label = &self.labels[visit.slot * usize::from(visit.is_new)];
+        // Other visits fetch label 0 instead, since a branch here would be hard to predict.
+        let label = &self.labels[visit.slot * usize::from(visit.writes_label)];
         prefetch_index(std::slice::from_ref(label), 0);
         prefetch_index(label.name.bytes.as_slice(), visit.name.kept().len().saturating_sub(1));
     }
@@ -139,19 +79,14 @@ impl Table {
     /// Counts a placed visit in its slot, and returns its key's namespace.
     #[inline(always)]
     pub fn count(&mut self, visit: &Visit, namespaces: &Namespaces) -> Option<u8> {
-        let (name, slot) = (&visit.name, &mut self.slots[visit.slot]);
-        if visit.is_new || slot.check != check(visit.hash) {
-            let (label, namespace) = (&mut self.labels[visit.slot], namespaces.of(name.kept()));
-            self.tracked += usize::from(slot.counts == Counts::default());
-            let (counts, ticks) = (Counts::of_call(visit.allowed), Ring::of_call(visit.at));
-            *slot = Slot { counts, ticks, check: check(visit.hash), db: visit.db, namespace };
-            label.since = visit.at;
-            label.name.set(name.kept(), name.full_len as usize);
+        let (slot, label) = (&mut self.slots[visit.slot], &mut self.labels[visit.slot]);
+        if visit.is_new || slot.check() != check(visit.hash) {
+            let namespace = namespaces.of(visit.name.kept());
+            slot.start(label, visit, check(visit.hash), namespace);
             return namespace;
         }
-        slot.counts.add(Counts::of_call(visit.allowed));
-        slot.ticks.count_calls(visit.at, 1);
-        slot.namespace
+        slot.add(label, visit);
+        slot.namespace()
     }
 
     pub fn forget(&mut self, index: usize) {
@@ -160,19 +95,19 @@ impl Table {
         self.tracked -= 1;
     }
 
-    pub fn name(&self, index: usize) -> &Name {
-        &self.labels[index].name
+    pub fn set_namespaces(&mut self, namespaces: &Namespaces) {
+        for (slot, label) in self.slots.iter_mut().zip(&self.labels) {
+            slot.set_namespace(namespaces.of(slot.name(label).0));
+        }
+    }
+
+    /// A key's kept name, and whether the key is longer.
+    pub fn name(&self, index: usize) -> (&[u8], bool) {
+        self.slots[index].name(&self.labels[index])
     }
 
     pub fn traffic(&self, index: usize, now: Millis) -> KeyTraffic<'_> {
-        let (slot, Label { since, name }) = (&self.slots[index], &self.labels[index]);
-        KeyTraffic {
-            name: name.kept(),
-            truncated: name.is_truncated(),
-            counts: slot.counts,
-            throughput: slot.ticks.calls_in_last_second(now),
-            since: *since,
-        }
+        self.slots[index].traffic(&self.labels[index], now)
     }
 }
 

@@ -60,15 +60,15 @@ impl Traffic {
     ) -> Top<'_> {
         let (mut busiest, mut denied) = (Leaders::new(len), Leaders::new(len));
         for (index, slot) in self.table.slots.iter().enumerate() {
-            let calls = slot.counts.all();
-            if (calls > busiest.bar || slot.counts.denied > denied.bar)
-                && slot.db == db
-                && namespace.is_none_or(|wanted| slot.namespace == Some(wanted as u8))
+            let counts = slot.counts();
+            if (counts.all() > busiest.bar || counts.denied > denied.bar)
+                && slot.db() == db
+                && namespace.is_none_or(|wanted| slot.namespace() == Some(wanted as u8))
             {
-                let name = self.table.name(index);
-                if visible(name.kept(), name.is_truncated()) {
-                    busiest.offer(calls, index);
-                    denied.offer(slot.counts.denied, index);
+                let (name, is_truncated) = self.table.name(index);
+                if visible(name, is_truncated) {
+                    busiest.offer(counts.all(), index);
+                    denied.offer(counts.denied, index);
                 }
             }
         }
