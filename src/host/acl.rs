@@ -23,6 +23,7 @@ impl User {
         }
     }
 
+    #[inline(always)]
     pub fn may_read(&self, key: &[u8]) -> bool {
         let (key, read) = (OwnedString::new(key), raw::REDISMODULE_CMD_KEY_ACCESS as c_int);
         // SAFETY: the user and the string are valid.

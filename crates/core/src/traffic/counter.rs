@@ -9,7 +9,7 @@ use crate::Millis;
 
 const BATCH_LEN: usize = 128;
 
-/// Counts calls without waiting for memory.
+/// Counts calls, and waits for memory once for many of them.
 #[derive(Debug)]
 pub struct Counter {
     traffic: Traffic,

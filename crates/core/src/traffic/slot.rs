@@ -16,6 +16,7 @@ type Ticks = Ring<u32, 8, 125>;
 /// `check` is the bits of the key's hash that its tag leaves out.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Slot {
+    /// A key with one call and a short name. Its label is stale.
     Once {
         check: u32,
         db: i32,
@@ -25,13 +26,8 @@ pub(super) enum Slot {
         len: u8,
         name: [u8; SHORT_LEN],
     },
-    Labelled {
-        check: u32,
-        db: i32,
-        namespace: Option<u8>,
-        counts: Counts,
-        ticks: Ticks,
-    },
+    /// Any other key, or none if it has no counts.
+    Labelled { check: u32, db: i32, namespace: Option<u8>, counts: Counts, ticks: Ticks },
 }
 
 const _: () = assert!(size_of::<Slot>() == 64);

@@ -49,6 +49,7 @@ pub(super) struct Visit {
     pub allowed: bool,
     /// False for the second and later keys of a call.
     pub begins_call: bool,
+    /// Known once it is placed.
     pub is_new: bool,
     pub writes_label: bool,
     pub name: Name,

@@ -1,7 +1,7 @@
 //! Traffic counts: which keys stay tracked, and how time moves the figures.
 
 use ratelimit_core::Millis;
-use ratelimit_core::traffic::{Counter, Counts, NAME_LEN, Namespaces};
+use ratelimit_core::traffic::{Counter, Counts, KeyTraffic, NAME_LEN, Namespaces};
 
 const START: Millis = 1_800_000_000_000;
 
@@ -131,6 +131,43 @@ fn keys_that_differ_only_in_length_or_after_zeros_are_counted_apart() {
         keys.iter().for_each(|key| counter.count(db, &[key], true, START));
     }
     assert_eq!(counter.traffic().tracked(), 2 * keys.len());
+}
+
+#[test]
+fn a_name_of_any_length_reads_back_whole_after_each_of_its_first_calls() {
+    let mut random = fastrand::Rng::with_seed(9);
+    // One place, so that each key follows another's name and counts.
+    let mut counter = counter(1);
+    for (len, calls) in (0..300).flat_map(|len| [(len, 1), (300 - len, 3)]) {
+        let key: Vec<_> = (0..len).map(|_| random.u8(..)).collect();
+        let (since, mut counts) = (START + random.i64(0..5000), Counts::default());
+        for earlier in 0..calls {
+            let (allowed, now) = (random.bool(), since + 200 * earlier as Millis);
+            call(&mut counter, &key, allowed, now);
+            *if allowed { &mut counts.allowed } else { &mut counts.denied } += 1;
+            let (name, truncated) = (&key[..len.min(NAME_LEN)], len > NAME_LEN);
+            let expected = KeyTraffic { name, truncated, counts, throughput: earlier + 1, since };
+            let traffic = counter.traffic();
+            assert_eq!(traffic.of_key(0, &key, now), Some(expected));
+            assert_eq!(traffic.of_key(0, &key, now + 1000).map(|key| key.throughput), Some(0));
+            let top = traffic.top(0, None, 1, now, |shown, cut| (shown, cut) == (name, truncated));
+            assert_eq!(top.busiest, [expected]);
+        }
+    }
+}
+
+#[test]
+fn a_new_namespace_lists_the_keys_that_were_tracked_before_it() {
+    let mut counter = counter(16);
+    let long = format!("api:{}", "x".repeat(100));
+    for (key, calls) in [("api:thrice", 3), (&long, 2), ("api:once", 1), ("web:once", 1)] {
+        (0..calls).for_each(|_| call(&mut counter, key, true, START));
+    }
+    let traffic = counter.traffic();
+    traffic.set_namespaces(Namespaces::parse(b"api:").unwrap(), START);
+    let top = traffic.top(0, Some(0), 10, START, |_, _| true);
+    let names: Vec<_> = top.busiest.iter().map(|key| key.name).collect();
+    assert_eq!(names, ["api:thrice", &long, "api:once"].map(str::as_bytes));
 }
 
 #[test]
