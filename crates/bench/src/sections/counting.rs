@@ -48,13 +48,14 @@ fn all_prefixes() -> String {
 
 /// A name, the keys that the caller's ACL may read, the command, and whether it lists any key.
 #[rustfmt::skip]
-const READERS: [(&str, &str, &str, bool); 6] = [
+const READERS: [(&str, &str, &str, bool); 7] = [
     ("RL.STATS", "~*", "RL.STATS", true),
     ("RL.STATS TOP 100", "~*", "RL.STATS TOP 100", true),
     ("RL.STATS NAMESPACE", "~*", "RL.STATS NAMESPACE app07:", true),
     ("RL.STATS, ACL allows 1 key in 64", "~app07:*", "RL.STATS", true),
     ("RL.STATS TOP 100, ACL allows 1 key in 64", "~app07:*", "RL.STATS TOP 100", true),
     ("RL.STATS, ACL allows none of the keys", "~other:*", "RL.STATS", false),
+    ("RL.STATS, 8 patterns allow none", "~a:* ~b:* ~c:* ~d:* ~e:* ~f:* ~g:* ~h:*", "RL.STATS", false),
 ];
 
 pub fn stats(run: &mut Run) -> Result<()> {
