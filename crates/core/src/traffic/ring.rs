@@ -54,10 +54,9 @@ impl<const N: usize, const TICK: Millis> Ring<u32, N, TICK> {
     #[inline(always)]
     pub fn of_call(now: Millis) -> Self {
         let latest = Self::tick_of(now);
-        Self {
-            values: std::array::from_fn(|index| (index as u32 == latest % N as u32).into()),
-            latest,
-        }
+        // Built whole: a copy of the ring would stall on a value that was just set by index.
+        let values = std::array::from_fn(|index| (index as u32 == latest % N as u32).into());
+        Self { values, latest }
     }
 
     #[inline(always)]

@@ -49,6 +49,7 @@ impl Set {
         (matches != 0).then(|| matches.trailing_zeros() as usize % WAYS)
     }
 
+    /// Every later call stores a claim of at least one step.
     #[inline(always)]
     pub fn had_one_call(&self, way: usize) -> bool {
         self.standings[way] & MAX_CLAIM == 0
